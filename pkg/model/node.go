@@ -20,8 +20,9 @@ type Node struct {
 	Labels                map[string]string
 	Taints                []corev1.Taint
 	Capacity, Allocatable Resources
-	Cordoned              bool
-	Created               Instant
+	// OwnCordon is true if the cordon is Outrigger's to lift.
+	Cordoned, OwnCordon bool
+	Created             Instant
 	// Ready is false also under disk pressure or without a network. Since is when it last changed.
 	Ready bool
 	Since Instant
@@ -34,4 +35,12 @@ type Node struct {
 	ScaleDownDisabled, DeletionDelayed, Disowned bool
 	// Mistake describes an annotation that could not be understood.
 	Mistake string
+	// Features is the kubelet's declared features, sorted. A template with none is taken to have all.
+	Features []string
+	// AttachLimits is, for a template, how many volumes each CSI driver can attach. A real node's
+	// limits are in its NodeDrivers.
+	AttachLimits map[string]int
 }
+
+// ID returns the node's key.
+func (n *Node) ID() Key { return Key{Name: n.Name} }

@@ -2,7 +2,10 @@
 // compact records. Records are immutable: a change replaces one, so a published view may point at them.
 package model
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Instant is a time in Unix seconds, the API's own precision, at a third the size of a time.Time.
 // Zero means never.
@@ -11,10 +14,29 @@ type Instant int64
 // Time converts the instant.
 func (i Instant) Time() time.Time { return time.Unix(int64(i), 0).UTC() }
 
-// PodKey names a pod.
-type PodKey struct{ Namespace, Name string }
+// Key names an object. The namespace of a node, or of anything else that has none, is empty.
+type Key struct{ Namespace, Name string }
 
-func (k PodKey) String() string { return k.Namespace + "/" + k.Name }
+func (k Key) String() string {
+	if k.Namespace == "" {
+		return k.Name
+	}
+	return k.Namespace + "/" + k.Name
+}
+
+// Compare orders keys by namespace, then name.
+func (k Key) Compare(other Key) int {
+	if k.Namespace != other.Namespace {
+		return strings.Compare(k.Namespace, other.Namespace)
+	}
+	return strings.Compare(k.Name, other.Name)
+}
+
+// ID returns the key of the record that embeds it.
+func (k Key) ID() Key { return k }
+
+// PodKey names a pod.
+type PodKey = Key
 
 // Pod is an unfinished pod. Whatever replicas have in common is shared through pointers.
 type Pod struct {
@@ -25,7 +47,9 @@ type Pod struct {
 	Nominated string
 	Kind      *Kind
 	Traits    *Traits
-	Created   Instant
+	// Own is nil unless something that bears on scheduling differs from replica to replica.
+	Own     *Own
+	Created Instant
 	// Refused is when the scheduler marked the pod unschedulable.
 	Refused Instant
 	// Deleted is the deletion timestamp: the end of the pod's grace period.
@@ -35,15 +59,49 @@ type Pod struct {
 	Gated bool
 }
 
-// Kind is everything that decides where a pod can run.
-type Kind struct {
-	// Hash identifies the content, and is the same in every process.
-	Hash      uint64
-	Requests  Resources
-	Priority  int32
-	Scheduler string
-	// Unmodelled names a scheduling feature in use that the simulation does not know.
-	Unmodelled string
+// IsWorkload is false of the pods that belong to their node: daemons and mirrors.
+func (p *Pod) IsWorkload() bool { return !p.Traits.Daemon && !p.Traits.Mirror }
+
+// Own is kept out of a pod's Kind, which it would otherwise share with no other pod.
+type Own struct {
+	// Labels holds those for which IsOwnLabel is true.
+	Labels Labels
+	// Claims names its persistent volume claims, and Devices its resource claims.
+	Claims, Devices []ClaimRef
+}
+
+// ClaimRef names a claim in the pod's namespace.
+type ClaimRef struct {
+	// Name is empty for a resource claim that is yet to be generated.
+	Name string
+	// Generated claims must be owned by the pod.
+	Generated bool
+	// Implied resource claims were made by the scheduler, to serve extended resources.
+	Implied bool
+}
+
+// Claims returns the pod's persistent volume claims.
+func (p *Pod) Claims() []ClaimRef {
+	if p.Own == nil {
+		return nil
+	}
+	return p.Own.Claims
+}
+
+// Devices returns the pod's resource claims.
+func (p *Pod) Devices() []ClaimRef {
+	if p.Own == nil {
+		return nil
+	}
+	return p.Own.Devices
+}
+
+// OwnLabels returns the labels that are not in the pod's Identity.
+func (p *Pod) OwnLabels() Labels {
+	if p.Own == nil {
+		return nil
+	}
+	return p.Own.Labels
 }
 
 // Traits is everything that decides whether and how a pod may be moved or waited for.

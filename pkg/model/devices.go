@@ -1,0 +1,75 @@
+package model
+
+import resourcev1 "k8s.io/api/resource/v1"
+
+// The records of dynamic resource allocation keep the API's own types, which Kubernetes' allocator reads.
+
+// DeviceClaim is a ResourceClaim.
+type DeviceClaim struct {
+	Key
+	UID string
+	// Owner is the UID of its controller.
+	Owner    string
+	Deleting bool
+	// Hash identifies Wanted.
+	Hash   uint64
+	Wanted *resourcev1.DeviceClaim
+	// Allocation is nil until it has devices. Users is the UIDs of the pods that it is reserved for.
+	Allocation *resourcev1.AllocationResult
+	Users      []string
+}
+
+// DeviceSlice is a ResourceSlice.
+type DeviceSlice struct {
+	Key
+	Spec *resourcev1.ResourceSliceSpec
+}
+
+// DeviceClass is a class of devices.
+type DeviceClass struct {
+	Key
+	Created Instant
+	Spec    *resourcev1.DeviceClassSpec
+}
+
+type devices struct {
+	deviceClaims  table[*DeviceClaim]
+	deviceSlices  table[*DeviceSlice]
+	deviceClasses table[*DeviceClass]
+
+	slicesOn sets[string, *DeviceSlice]
+	// byAllocation has one set, under the empty key: the claims that have devices.
+	byAllocation sets[string, *DeviceClaim]
+}
+
+func (*DeviceClaim) table(c *Cluster) *table[*DeviceClaim] { return &c.deviceClaims }
+func (*DeviceSlice) table(c *Cluster) *table[*DeviceSlice] { return &c.deviceSlices }
+func (*DeviceClass) table(c *Cluster) *table[*DeviceClass] { return &c.deviceClasses }
+
+func (d *devices) init() {
+	d.deviceClasses.effect = DevicesChanged
+	d.byAllocation = groupBy(&d.deviceClaims, DevicesChanged, func(c *DeviceClaim) (string, bool) { return "", c.Allocation != nil })
+	d.slicesOn = groupBy(&d.deviceSlices, DevicesChanged, func(s *DeviceSlice) (string, bool) {
+		if s.Spec.NodeName == nil {
+			return "", true
+		}
+		return *s.Spec.NodeName, true
+	})
+}
+
+// DeviceClaim returns the resource claim with that key, or nil.
+func (d *devices) DeviceClaim(key Key) *DeviceClaim { return d.deviceClaims.records[key] }
+
+// AllocatedClaims returns the resource claims that have devices, in key order.
+func (d *devices) AllocatedClaims() []*DeviceClaim { return d.byAllocation[""] }
+
+// DeviceSlices returns the slices that belong to a node or, for the empty name, to no single node.
+func (d *devices) DeviceSlices(node string) []*DeviceSlice { return d.slicesOn[node] }
+
+// DeviceClasses returns them in name order.
+func (d *devices) DeviceClasses() []*DeviceClass { return sorted(&d.deviceClasses) }
+
+// KnowsDevices reports whether resource claims, slices and classes can all be read.
+func (d *devices) KnowsDevices() bool {
+	return !d.deviceClaims.denied && !d.deviceSlices.denied && !d.deviceClasses.denied
+}

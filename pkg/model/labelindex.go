@@ -1,0 +1,129 @@
+package model
+
+import (
+	"iter"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// An anchor is a label, or a namespace under the empty key. Both indexes below narrow a search to the
+// entries under a few anchors; the caller still tests each candidate with Cluster.Covers.
+
+// anchorChoices yields lists of anchors. Every identity that the selector covers has exactly one
+// anchor of each list.
+func anchorChoices(s *Selector) iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		for _, r := range s.Shared {
+			if r.Operator == metav1.LabelSelectorOpIn && !yield(r.Key, r.Values) {
+				return
+			}
+		}
+		if !s.ByNamespaceLabels {
+			yield("", s.Namespaces)
+		}
+	}
+}
+
+func anchorsOf(id *Identity) iter.Seq[Label] {
+	return func(yield func(Label) bool) {
+		for _, l := range id.Labels {
+			if !yield(l) {
+				return
+			}
+		}
+		_ = yield(Label{Value: id.Namespace}) && yield(Label{})
+	}
+}
+
+// lightest returns the selector's list of anchors with the least weight. The empty anchor, which
+// every identity has, is the last resort.
+func lightest(s *Selector, weight func(Label) int) (key string, values []string) {
+	least := -1
+	values = []string{""}
+	for k, vs := range anchorChoices(s) {
+		sum := 0
+		for _, v := range vs {
+			sum += weight(Label{k, v})
+		}
+		if least < 0 || sum < least {
+			least, key, values = sum, k, vs
+		}
+	}
+	return key, values
+}
+
+// IdentityIndex finds the identities that a selector may cover. The zero value is empty.
+type IdentityIndex[T any] struct{ under map[Label][]T }
+
+// Add files a value under an identity.
+func (x *IdentityIndex[T]) Add(id *Identity, value T) {
+	if x.under == nil {
+		x.under = map[Label][]T{}
+	}
+	for a := range anchorsOf(id) {
+		x.under[a] = append(x.under[a], value)
+	}
+}
+
+// Candidates yields, once each, the values of all identities that the selector covers, and some more.
+func (x *IdentityIndex[T]) Candidates(s *Selector) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		key, values := lightest(s, func(a Label) int { return len(x.under[a]) })
+		for _, v := range values {
+			for _, value := range x.under[Label{key, v}] {
+				if !yield(value) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// SelectorIndex finds the selectors that may cover an identity. The zero value is empty.
+type SelectorIndex[T comparable] struct{ under map[Label][]T }
+
+// Add files a value under a selector.
+func (x *SelectorIndex[T]) Add(s *Selector, value T) {
+	if x.under == nil {
+		x.under = map[Label][]T{}
+	}
+	key, values := lightest(s, func(a Label) int { return len(x.under[a]) })
+	for _, v := range values {
+		x.under[Label{key, v}] = append(x.under[Label{key, v}], value)
+	}
+}
+
+// Remove undoes Add.
+func (x *SelectorIndex[T]) Remove(s *Selector, value T) {
+	x.remove(Label{}, value)
+	for key, values := range anchorChoices(s) {
+		for _, v := range values {
+			x.remove(Label{key, v}, value)
+		}
+	}
+}
+
+func (x *SelectorIndex[T]) remove(a Label, value T) {
+	if rest := slices.DeleteFunc(x.under[a], func(v T) bool { return v == value }); len(rest) > 0 {
+		x.under[a] = rest
+	} else {
+		delete(x.under, a)
+	}
+}
+
+// Candidates yields, once each, the values of all selectors that cover the identity, and some more.
+func (x *SelectorIndex[T]) Candidates(id *Identity) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		if len(x.under) == 0 {
+			return
+		}
+		for a := range anchorsOf(id) {
+			for _, value := range x.under[a] {
+				if !yield(value) {
+					return
+				}
+			}
+		}
+	}
+}

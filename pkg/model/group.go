@@ -3,6 +3,8 @@ package model
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/outrigger-autoscaler/outrigger/pkg/catalog"
 	"github.com/outrigger-autoscaler/outrigger/pkg/diagnosis"
 )
@@ -14,7 +16,10 @@ type Group struct {
 	// Bounds given with --nodes are already applied.
 	Min, Max, Desired int
 	Zones, Subnets    []string
-	Tags              map[string]string
+	// ZoneIDs maps a zone's name to its id, where AWS has said it.
+	ZoneIDs map[string]string
+	Tags    map[string]string
+	Source  LaunchSource
 	// Instances leaves out warm pool members, and is sorted by id.
 	Instances []Instance
 	// Revision changes whenever something in the group itself changes that its Definition or its
@@ -22,6 +27,33 @@ type Group struct {
 	Revision uint64
 	// The processes that matter here, when suspended.
 	LaunchSuspended, RebalanceSuspended bool
+	// Mistake is why the group could be read only in part, or what in it contradicts a flag.
+	Mistake string
+}
+
+// LaunchSource is what a group itself says about the instances that it launches.
+type LaunchSource struct {
+	// One of Configuration and Template is set.
+	Configuration string
+	Template      LaunchTemplate
+	// Overrides and SpotPercent come from a mixed instances policy.
+	Overrides   []Override
+	SpotPercent int
+	// Unit is "vcpu" or "memory-mib" if capacity is counted in those.
+	Unit string
+}
+
+// LaunchTemplate names one version of a launch template. The version may be $Latest or $Default.
+type LaunchTemplate struct{ ID, Name, Version string }
+
+// Override is one choice in a mixed instances policy. Its empty fields follow the group's template.
+type Override struct {
+	Type string
+	// Requirements selects types by their attributes, in the JSON form of EC2's request.
+	Requirements string
+	Units        int
+	Template     LaunchTemplate
+	Image        string
 }
 
 // Instance is a member of a group.
@@ -31,7 +63,9 @@ type Instance struct {
 	State          InstanceState
 	Protected      bool // from scale-in
 	// Outdated instances were launched from another template or version than the group now names.
+	// If it names $Latest or $Default, only comparing Version with Boot.Version can tell.
 	Outdated bool
+	Version  int
 }
 
 // InstanceState sorts AWS's lifecycle states by what they mean for capacity.
@@ -50,12 +84,23 @@ const (
 // Definition is what a group launches, gathered from its launch template, its image, its managed node
 // group and the catalogue.
 type Definition struct {
+	Region string
+	// Types starts with the one that AWS prefers. It is empty if none could be found out.
 	Types []LaunchType
-	// Spot is true if new instances are bought, at least in part, on the Spot market.
-	Spot bool
+	// Guessed is true if Types comes from the group's instances or tags, for want of its launch template.
+	Guessed bool
+	// Former is the other types of which the group still has instances.
+	Former []LaunchType
+	// Spot is true if new instances are bought, at least in part, on the Spot market. OnDemandPercent is
+	// then the part that is not.
+	Spot            bool
+	OnDemandPercent int
+	// Nodegroup is nil unless the group is an EKS managed node group, and that could be read.
+	Nodegroup *Nodegroup
 	// Updating is true during a managed update or an instance refresh.
 	Updating bool
-	// Notes says what could not be read, such as for want of an optional permission.
+	// Notes says what could not be read, such as for want of an optional permission. A note about a
+	// permission reads the same for every group.
 	Notes []string
 }
 
@@ -64,6 +109,47 @@ type LaunchType struct {
 	catalog.InstanceType
 	Units    int
 	OnDemand catalog.Price
+	// SpotPrice is the mean over the group's zones; zero if unknown.
+	SpotPrice catalog.Price
+	Boot      Boot
+}
+
+// Boot is what a launch template and its image say about a node. A zero field is unknown.
+type Boot struct {
+	// Version is the launch template's version, as a number.
+	Version int
+	Image   string
+	System  System
+	// DiskGiB is the size of the volume that holds the kubelet's directory.
+	DiskGiB int
+	// LocalDisks is true if the user data puts that directory on the instance store instead.
+	LocalDisks bool
+	// Volumes is the number of EBS volumes attached at launch, and EFAs that of fabric adapters.
+	Volumes, EFAs int
+	// VCPU is set if CPU options switch off cores or threads.
+	VCPU int
+	// MaxPods, Labels and Taints are kubelet settings found in the user data.
+	MaxPods int
+	Labels  map[string]string
+	Taints  []corev1.Taint
+}
+
+// System is a family of node images.
+type System string
+
+// The families whose kubelets are set up differently.
+const (
+	AmazonLinux  System = "Amazon Linux"
+	Bottlerocket System = "Bottlerocket"
+	Windows      System = "Windows"
+)
+
+// Nodegroup is what EKS says of a managed node group.
+type Nodegroup struct {
+	Name, ImageType, CapacityType, Version string
+	DiskGiB                                int
+	Labels, Tags                           map[string]string
+	Taints                                 []corev1.Taint
 }
 
 // Launch is one attempt of a group to start an instance.
@@ -73,8 +159,9 @@ type Launch struct {
 	Cause LaunchCause
 	// Message is in AWS's own words.
 	Message string
-	// Type and Zone are set where the message names them.
-	Type, Zone string
+	// Type, Zone and Subnet are set where AWS names them, and Spot if it names that market.
+	Type, Zone, Subnet string
+	Spot               bool
 }
 
 // LaunchCause is why a group gave no node.

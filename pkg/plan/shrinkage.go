@@ -1,10 +1,6 @@
 package plan
 
-import (
-	"time"
-
-	"github.com/outrigger-autoscaler/outrigger/pkg/model"
-)
+import "github.com/outrigger-autoscaler/outrigger/pkg/model"
 
 // Shrinkage is a scale-down plan. It is immutable.
 type Shrinkage struct {
@@ -23,24 +19,12 @@ type Removal struct {
 	Unready     bool
 }
 
-// Kept is a node that must stay, and why.
-type Kept struct {
-	Node, Group string
-	Utilization float64
-	Code        KeepCode
-	// Pod is the pod that keeps the node, if one does.
-	Pod *model.Pod
-	// Until is when the reason lapses by itself, if it does.
-	Until time.Time
-}
-
-// KeepCode is the kind of reason for which a node stays.
-type KeepCode string
-
 // Swap replaces nodes by a cheaper set.
 type Swap struct {
+	// Remove is sorted by name.
 	Remove []string
-	Add    []Increase
+	// Add is empty if the nodes that stay have room enough.
+	Add []Increase
 	// Saving is per hour.
 	Saving float64
 }

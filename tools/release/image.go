@@ -28,8 +28,10 @@ const (
 )
 
 // pinnedValues are the chart values that select exactly the pushed images.
+// The empty repository undoes a Cluster Autoscaler image in earlier values.
 const pinnedValues = `image:
   registry: %q
+  repository: ""
   tag: %q
   digest: %s
 awsproxy:

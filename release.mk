@@ -1,0 +1,72 @@
+# Images, release files, the chart's checks and the end-to-end suite.
+
+# The chart names the release: its appVersion is the image tag that it installs.
+RELEASE := $(shell sed -n 's/^appVersion: //p' charts/outrigger/Chart.yaml)
+TAG       ?= $(RELEASE)
+ARCHES    ?= amd64 arm64
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+DIST      ?= dist
+
+LOCAL_REGISTRY  := localhost/outrigger
+IMAGE_PLATFORMS := $(addprefix linux_,$(ARCHES))
+CACHE           := $(CURDIR)/.cache
+PACK             = $(CACHE)/release $(1) -version $(RELEASE) -tag $(TAG) -binaries $(CACHE)/programs
+
+# A tool that is not installed comes from conda-forge, into .cache/tools.
+export PATH := $(PATH):$(subst $(eval) ,:,$(foreach tool,helm kubectl moto_server kubelet prometheus,$(CACHE)/tools/$(tool)/bin))
+conda.helm        := kubernetes-helm
+conda.kubectl     := kubernetes-client=1.34
+conda.moto_server := moto=5.1 flask flask-cors
+conda.kubelet     := kubernetes-node=1.34
+conda.prometheus  := prometheus
+
+need-%:
+	@command -v $* >/dev/null || { command -v micromamba >/dev/null && \
+	  micromamba create -y -q -p $(CACHE)/tools/$* --override-channels -c conda-forge $(conda.$*); } || \
+	  { echo "$* is missing: install it, or install micromamba and make will fetch it" >&2; exit 1; }
+
+# Without the VCS stamp, a checkout and a source archive give the same bytes.
+programs-%:
+	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) \
+	  go build -buildvcs=false -ldflags '$(LDFLAGS)' -o $(CACHE)/programs/$*/ ./cmd/...
+programs-%: VERSION = $(RELEASE)
+
+.PHONY: packer image release release-test chart-lint chart-test e2e-images e2e e2e-kubelet e2e-kind
+
+packer:
+	go -C tools/release build -o $(CACHE)/release .
+
+image: packer $(addprefix programs-,$(IMAGE_PLATFORMS)) ## Push the images to REGISTRY or, without it, write tarballs to dist
+	$(call PACK,$(if $(REGISTRY),push,save)) -registry '$(or $(REGISTRY),$(LOCAL_REGISTRY))' -platforms '$(IMAGE_PLATFORMS)' -out $(DIST)
+
+release: need-helm packer $(addprefix programs-,$(PLATFORMS)) ## Write binaries, images, the chart, SBOMs and checksums to dist/release
+	rm -rf $(DIST)/release
+	helm package charts/outrigger --destination $(DIST)/release
+	$(if $(filter linux_%,$(PLATFORMS)),$(call PACK,save) -registry $(LOCAL_REGISTRY) -platforms '$(filter linux_%,$(PLATFORMS))' -out $(DIST)/release)
+	$(call PACK,bundle) -platforms '$(PLATFORMS)' -out $(DIST)/release
+
+release-test:
+	go -C tools/release test ./...
+
+chart-lint: need-helm ## Lint the chart
+	helm lint --strict charts/outrigger --set autoDiscovery.clusterName=example
+
+chart-test: need-helm need-kubectl ## Test the rendered chart and the Kustomize patch
+	go test -count=1 ./charts
+
+E2E_ARCH := $(shell go env GOARCH)
+E2E_TEST  = E2E_IMAGES=$(CACHE)/e2e go test -tags e2e -count=1 -timeout 15m $(E2E_FLAGS)
+
+e2e-images: TAG = latest
+e2e-images: need-helm need-kubectl packer programs-linux_$(E2E_ARCH)
+	$(call PACK,save) -registry $(LOCAL_REGISTRY) -platforms linux_$(E2E_ARCH) -out $(CACHE)/e2e
+
+e2e: e2e-images control-plane need-moto_server ## Install with Helm and scale, with containers as processes (Linux)
+	E2E_SETUP=process $(E2E_TEST) -exec $(CURDIR)/test/e2e/isolate.sh ./test/e2e
+
+e2e-kubelet: e2e-images control-plane need-moto_server need-kubelet ## The same on a confined real kubelet (root, containerd, runc, CNI plugins)
+	go build -tags e2e -o $(CACHE)/e2e/pause ./test/e2e/kubelet/pause
+	E2E_SETUP=kubelet $(E2E_TEST) -exec $(CURDIR)/test/e2e/isolate.sh ./test/e2e
+
+e2e-kind: e2e-images ## The same on kind, with LocalStack or, given E2E_AWS=moto, moto (Docker)
+	E2E_SETUP=kind E2E_IMAGES=$(CACHE)/e2e test/e2e/kind.sh env $(E2E_TEST) ./test/e2e

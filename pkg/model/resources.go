@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // The names of the resources that have fields of their own.
@@ -121,4 +123,18 @@ func (r *Resources) field(name string) *int64 {
 
 func (r *Resources) find(name string) (int, bool) {
 	return slices.BinarySearchFunc(r.Extended, name, func(a Amount, name string) int { return strings.Compare(a.Name, name) })
+}
+
+// FormatAmount writes an amount of a resource as a manifest would. Bytes are cut to whole MiB from 10 MiB up.
+func FormatAmount(name string, value int64) string {
+	switch {
+	case name == CPU:
+		return resource.NewMilliQuantity(value, resource.DecimalSI).String()
+	case name == Memory || name == Storage || strings.HasPrefix(name, "hugepages-"):
+		if value >= 10<<20 {
+			value &^= 1<<20 - 1
+		}
+		return resource.NewQuantity(value, resource.BinarySI).String()
+	}
+	return resource.NewQuantity(value, resource.DecimalSI).String()
 }

@@ -1,0 +1,172 @@
+package fit
+
+import (
+	"slices"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// volumeID identifies a volume that takes one of a driver's slots. One that is yet to be made goes by its claim.
+type volumeID struct {
+	model.Attachment
+	claim *model.Claim
+}
+
+func (v volumeID) is(o volumeID) bool {
+	return v.claim == o.claim && v.Handle == o.Handle && v.Driver == o.Driver
+}
+
+type neededVolume struct {
+	volumeID
+	// private volumes stand for each pod's own, so they are new to every host.
+	private bool
+}
+
+func (n *volumeNeeds) attach(id volumeID, private bool) {
+	if id.Driver != "" && !slices.ContainsFunc(n.attachments, func(v neededVolume) bool { return v.is(id) }) {
+		n.attachments = append(n.attachments, neededVolume{id, private})
+	}
+}
+
+// volumeOf has no driver if the claim's volume takes no slot.
+func (t *Trial) volumeOf(claim *model.Claim) volumeID {
+	if volume := t.cluster.Volume(claim.Volume); volume != nil {
+		return volumeID{Attachment: volume.Attachment}
+	}
+	if class := t.cluster.StorageClass(claim.Class); class != nil {
+		return volumeID{model.Attachment{Driver: class.Driver, Migrated: class.Migrated}, claim}
+	}
+	return volumeID{}
+}
+
+// attachedVolumes is those of one host. They are few, so lists serve better than maps.
+type attachedVolumes struct {
+	limits  map[string]int
+	volumes []attachedVolume
+}
+
+type attachedVolume struct {
+	volumeID
+	pods int
+	// lingers is true if it has a VolumeAttachment, and so takes its slot even without a pod.
+	lingers bool
+}
+
+func (a *attachedVolumes) entry(id volumeID) *attachedVolume {
+	i := slices.IndexFunc(a.volumes, func(v attachedVolume) bool { return v.is(id) })
+	if i < 0 {
+		i, a.volumes = len(a.volumes), append(a.volumes, attachedVolume{volumeID: id})
+	}
+	return &a.volumes[i]
+}
+
+func (a *attachedVolumes) count(id volumeID, sign int) {
+	if id.Driver == "" {
+		return
+	}
+	v := a.entry(id)
+	if v.pods += sign; v.pods == 0 && !v.lingers {
+		last := len(a.volumes) - 1
+		*v, a.volumes = a.volumes[last], a.volumes[:last]
+	}
+}
+
+func (a *attachedVolumes) inUse(driver string) (n int) {
+	for i := range a.volumes {
+		if a.volumes[i].Driver == driver {
+			n++
+		}
+	}
+	return n
+}
+
+func (a *attachedVolumes) mounted(id volumeID) bool {
+	return slices.ContainsFunc(a.volumes, func(v attachedVolume) bool { return v.pods > 0 && v.is(id) })
+}
+
+func (t *Trial) attachedTo(h *Host) *attachedVolumes {
+	if h.attached == nil {
+		h.attached = t.volumesOfPods(h)
+		for _, a := range t.cluster.AttachmentsOn(h.Name) {
+			// The scheduler sees no handle in an in-tree volume's attachment.
+			if v := t.cluster.Volume(a.Volume); v != nil && v.Attachment.Driver != "" && !v.Attachment.Migrated {
+				h.attached.entry(volumeID{Attachment: model.Attachment{Driver: a.Driver, Handle: v.Attachment.Handle}}).lingers = true
+			}
+		}
+	}
+	return h.attached
+}
+
+func (t *Trial) volumesOfPods(h *Host) *attachedVolumes {
+	a := &attachedVolumes{limits: h.Node.AttachLimits}
+	if !h.added {
+		a.limits = t.cluster.AttachLimits(h.Name)
+	}
+	for _, p := range h.Pods {
+		t.countAttached(a, p, +1)
+	}
+	return a
+}
+
+func (t *Trial) countAttached(a *attachedVolumes, p *model.Pod, sign int) {
+	for _, disk := range p.Kind.Disks {
+		a.count(volumeID{Attachment: disk.Attachment}, sign)
+	}
+	for _, ref := range p.Claims() {
+		if claim := t.cluster.Claim(model.Key{Namespace: p.Namespace, Name: ref.Name}); claim != nil {
+			a.count(t.volumeOf(claim), sign)
+		}
+	}
+}
+
+func (t *Trial) countVolumes(p *model.Pod, h *Host, sign int) {
+	for _, ref := range p.Claims() {
+		if claim := t.cluster.Claim(model.Key{Namespace: p.Namespace, Name: ref.Name}); claim != nil && claim.OnePod {
+			t.claimMoves[claim.Key] += sign
+		}
+	}
+	if h.attached != nil {
+		t.countAttached(h.attached, p, sign)
+	}
+}
+
+func checkAttachLimits(q *Query, h *Host, why *Refusal) bool {
+	attached := q.trial.attachedTo(h)
+	for _, v := range q.volumes.attachments {
+		limit, registered := attached.limits[v.Driver]
+		if !registered {
+			// An in-tree volume is not the driver's business on a node with no CSINode.
+			if d := q.trial.cluster.Driver(v.Driver); d != nil && d.Required && !h.added && (!v.Migrated || attached.limits != nil) {
+				return why.set(DriverMissing, v.Driver, 0, 0)
+			}
+			continue
+		}
+		more := 0
+		for _, other := range q.volumes.attachments {
+			if other.Driver == v.Driver && (other.private || !attached.mounted(other.volumeID)) {
+				more++
+			}
+		}
+		if total := attached.inUse(v.Driver) + more; more > 0 && limit != model.NoLimit && total > limit {
+			return why.set(AttachLimit, v.Driver, int64(total), int64(limit))
+		}
+	}
+	return true
+}
+
+// volumesPerNode lowers n to the number of these pods whose private volumes the host could attach.
+func (q *Query) volumesPerNode(h *Host, n int) int {
+	for _, v := range q.volumes.attachments {
+		attached := q.trial.attachedTo(h)
+		each := 0
+		for _, other := range q.volumes.attachments {
+			if other.private && other.Driver == v.Driver {
+				each++
+			}
+		}
+		if limit, ok := attached.limits[v.Driver]; ok && limit != model.NoLimit && each > 0 {
+			n = min(n, (limit-attached.inUse(v.Driver))/each)
+		}
+	}
+	return n
+}

@@ -1,0 +1,26 @@
+package fit
+
+import "github.com/outrigger-autoscaler/outrigger/pkg/model"
+
+// checkResources does not look at a resource that is not requested, even on an overcommitted node.
+func checkResources(q *Query, h *Host, why *Refusal) bool {
+	want, all, used := &q.Kind.Requests, &h.Node.Allocatable, &h.Requested
+	if !enough(model.CPU, want.MilliCPU, all.MilliCPU-used.MilliCPU, why) ||
+		!enough(model.Memory, want.Memory, all.Memory-used.Memory, why) ||
+		!enough(model.Storage, want.Storage, all.Storage-used.Storage, why) {
+		return false
+	}
+	if used.Pods >= all.Pods {
+		return why.set(PodCount, "", used.Pods+1, all.Pods)
+	}
+	for _, a := range want.Extended {
+		if !enough(a.Name, a.Value, all.Get(a.Name)-used.Get(a.Name), why) {
+			return false
+		}
+	}
+	return true
+}
+
+func enough(name string, want, free int64, why *Refusal) bool {
+	return want <= free || want == 0 || why.set(Resource, name, want, max(0, free))
+}

@@ -1,0 +1,122 @@
+package fit
+
+import (
+	"iter"
+	"math/bits"
+	"sort"
+)
+
+// blockSize is the number of hosts that a search can pass over at once: one word of a bitset.
+const blockSize = 64
+
+// room is free CPU and memory. Overcommitment counts as none, since a request of zero fits even then.
+type room struct{ cpu, memory int64 }
+
+// noRoom is that of a host that takes no pod at all.
+var noRoom = room{-1, -1}
+
+func (r room) holds(need room) bool { return r.cpu >= need.cpu && r.memory >= need.memory }
+func (r room) max(o room) room      { return room{max(r.cpu, o.cpu), max(r.memory, o.memory)} }
+
+// roomIndex lets a search skip full hosts without touching them.
+type roomIndex struct {
+	hosts []room
+	// blocks bounds from above the room of each block's hosts. Searches tighten it.
+	blocks []room
+	// gains lists the hosts that gained room, with both fields ascending: a gain makes earlier gains of
+	// later hosts irrelevant, as a search that goes back for it will pass them.
+	gains []gain
+	clock int
+}
+
+type gain struct{ at, host int }
+
+func (x *roomIndex) update(h *Host) {
+	r, all := noRoom, &h.Node.Allocatable
+	if !h.closed && !h.removed && h.Requested.Pods < all.Pods {
+		r = room{max(0, all.MilliCPU-h.Requested.MilliCPU), max(0, all.Memory-h.Requested.Memory)}
+	}
+	if h.Index == len(x.hosts) {
+		if x.hosts = append(x.hosts, noRoom); h.Index%blockSize == 0 {
+			x.blocks = append(x.blocks, noRoom)
+		}
+	}
+	if !x.hosts[h.Index].holds(r) {
+		x.blocks[h.Index/blockSize] = x.blocks[h.Index/blockSize].max(r)
+		for len(x.gains) > 0 && x.gains[len(x.gains)-1].host >= h.Index {
+			x.gains = x.gains[:len(x.gains)-1]
+		}
+		x.clock++
+		x.gains = append(x.gains, gain{x.clock, h.Index})
+	}
+	x.hosts[h.Index] = r
+}
+
+// cursor remembers that, at some time, no host of an earlier block had room for a query and admitted it.
+type cursor struct{ at, block int }
+
+func (x *roomIndex) resume(c cursor) cursor {
+	if i := sort.Search(len(x.gains), func(i int) bool { return x.gains[i].at > c.at }); i < len(x.gains) {
+		c.block = min(c.block, x.gains[i].host/blockSize)
+	}
+	return cursor{x.clock, c.block}
+}
+
+// roomy returns a bit for each host of a block that has the room.
+func (x *roomIndex) roomy(block int, need room) (found uint64) {
+	if !x.blocks[block].holds(need) {
+		return 0
+	}
+	bound := noRoom
+	for i, r := range x.hosts[block*blockSize : min(len(x.hosts), (block+1)*blockSize)] {
+		bound = bound.max(r)
+		found |= uint64(^((r.cpu - need.cpu) | (r.memory - need.memory))) >> 63 << i
+	}
+	x.blocks[block] = bound
+	return found
+}
+
+// Fitting yields the hosts that the pod fits, in the order of Trial.Hosts.
+func (q *Query) Fitting() iter.Seq[*Host] {
+	return func(yield func(*Host) bool) {
+		if q.blocked != nil {
+			return
+		}
+		t := q.trial
+		q.cursor = t.rooms.resume(q.cursor)
+		for block := q.cursor.block; block < len(t.rooms.blocks); block++ {
+			for left := q.candidates(block); left != 0; left &= left - 1 {
+				i := block*blockSize + bits.TrailingZeros64(left)
+				if i < len(t.hosts) && q.Fits(t.hosts[i]) && !yield(t.hosts[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// candidates returns the hosts of a block that are worth a full check.
+func (q *Query) candidates(block int) uint64 {
+	t := q.trial
+	possible := ^uint64(0)
+	if (block+1)*blockSize <= t.real { // only there is a host's shape its index
+		for _, f := range q.filters {
+			possible &^= f.knownRefusals(block)
+		}
+	}
+	if possible != 0 {
+		possible &= t.rooms.roomy(block, room{q.Kind.Requests.MilliCPU, q.Kind.Requests.Memory})
+	}
+	if possible == 0 && q.cursor.block == block {
+		q.cursor.block++
+	}
+	return possible
+}
+
+// First returns the first host that the pod fits, or nil.
+func (q *Query) First() *Host {
+	for h := range q.Fitting() {
+		return h
+	}
+	return nil
+}

@@ -1,0 +1,314 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/fit"
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// evacuation is a trial in which pods move off nodes that go and onto nodes that stay. Only usable nodes
+// take pods: one evicted towards a node that is still on its way would have to wait for it.
+//
+// Nodes that might go start closed, in the reserve. A pod with no other room calls up the worst removal
+// that can take it, and that node then stays. So no pod is counted onto a node that goes later.
+type evacuation struct {
+	in    *Input
+	trial *fit.Trial
+	// reserve is ordered worst removal first.
+	reserve []standby
+	ranks   map[*candidate]int
+	// cursors holds, for each query, a length of the reserve in which nothing will ever take its pods.
+	cursors map[*fit.Query]int
+	// calledUp lists positions in the reserve, in the order of their calls. Those from firm on may yet be undone.
+	calledUp []int
+	firm     int
+	// headroom is the part of the input's that has room.
+	headroom []*model.Pod
+	// steps counts the nodes examined by replays and explanations, which are cut short once it is high.
+	steps int
+}
+
+// standby is a node in the reserve.
+type standby struct {
+	host *fit.Host
+	// milliCPU and memory are free, and stay so while it is in the reserve.
+	milliCPU, memory int64
+	// out is true once the node's fate is decided; called is the reason, if a pod decided it.
+	out    bool
+	called *Kept
+}
+
+// move is a pod and the query that places it.
+type move struct {
+	pod   *model.Pod
+	query *fit.Query
+}
+
+// chooser picks one of the open hosts that fit a query, or nil if none does.
+type chooser func(*fit.Query) *fit.Host
+
+var (
+	firstFit    chooser = (*fit.Query).First
+	asScheduler chooser = (*fit.Query).Best
+)
+
+// newEvacuation takes the candidates best removal first.
+func newEvacuation(in *Input, candidates []*candidate) *evacuation {
+	e := &evacuation{in: in, trial: fit.NewTrial(in.Cluster), ranks: make(map[*candidate]int, len(candidates)), cursors: map[*fit.Query]int{}}
+	e.trial.DropExpendable(in.Config.ExpendablePriorityCutoff)
+	e.closeUnusable()
+	for _, c := range slices.Backward(candidates) {
+		if host := e.trial.Host(c.Node); !host.Closed() {
+			free := host.Free()
+			e.ranks[c] = len(e.reserve)
+			e.reserve = append(e.reserve, standby{host: host, milliCPU: free.MilliCPU, memory: free.Memory})
+			e.trial.Close(host)
+		}
+	}
+	return e
+}
+
+func (e *evacuation) closeUnusable() {
+	for _, host := range e.trial.Hosts() {
+		if node := host.Node; !node.Ready || node.Deleting || node.Suspended {
+			e.trial.Close(host)
+		}
+	}
+	names := slices.Clone(e.in.Leaving)
+	for _, group := range e.in.Groups {
+		for _, upcoming := range group.Upcoming {
+			names = append(names, upcoming.Node)
+		}
+	}
+	for _, name := range names {
+		if host := e.trial.Host(name); host != nil {
+			e.trial.Close(host)
+		}
+	}
+}
+
+// seatClaims gives room to the pods with a prior claim on it: pending pods, and those of the given
+// leaving nodes. It returns the pending pods that have none.
+func (e *evacuation) seatClaims(leaving []string, choose chooser) (unseated []*model.Pod) {
+	pending := e.in.pendingClaims()
+	if len(pending)*len(e.trial.Hosts()) > replaySteps/4 {
+		choose = firstFit
+	}
+	_, unseated = e.seat(pending, choose, Kept{Code: KeepPendingPod})
+	for _, name := range leaving {
+		applications, _, _ := Evictions(e.in, e.in.Cluster.PodsOn(name))
+		if host := e.trial.Host(name); host != nil {
+			e.lift(host, applications)
+			e.seat(moversOf(applications), choose, Kept{Code: KeepDestination, Subject: name})
+		}
+	}
+	return unseated
+}
+
+// pendingClaims is the unbound pods that the scheduler will try, largest first. Nominated pods hold
+// their room already.
+func (in *Input) pendingClaims() []*model.Pod {
+	var pods []*model.Pod
+	for _, pod := range in.Cluster.Unbound() {
+		if !pod.Gated && pod.Deleted == 0 && pod.Nominated == "" && in.roleOf(pod) == application {
+			pods = append(pods, pod)
+		}
+	}
+	slices.SortStableFunc(pods, bulkierFirst)
+	return pods
+}
+
+// seatHeadroom calls up the nodes that the headroom needs, and leaves it placed.
+func (e *evacuation) seatHeadroom() {
+	pods := slices.Clone(e.in.Headroom)
+	slices.SortStableFunc(pods, bulkierFirst)
+	e.headroom, _ = e.seat(pods, firstFit, Kept{Code: KeepHeadroom})
+}
+
+// seat places each pod that has room, for good.
+func (e *evacuation) seat(pods []*model.Pod, choose chooser, reason Kept) (seated, unseated []*model.Pod) {
+	hopeless := map[*fit.Query]bool{}
+	for _, m := range e.movesOf(pods) {
+		if !hopeless[m.query] && e.place(m, choose, &reason) {
+			seated = append(seated, m.pod)
+			e.firm = len(e.calledUp)
+		} else {
+			hopeless[m.query] = true
+			unseated = append(unseated, m.pod)
+		}
+	}
+	return seated, unseated
+}
+
+func (e *evacuation) movesOf(pods []*model.Pod) []move {
+	moves := make([]move, len(pods))
+	for i, pod := range pods {
+		moves[i] = move{pod, e.trial.Query(pod)}
+	}
+	return moves
+}
+
+func (e *evacuation) lift(host *fit.Host, pods []*model.Pod) {
+	for _, pod := range pods {
+		e.trial.Unplace(pod, host)
+	}
+}
+
+// place falls back on the reserve if it is given a reason for which to keep the node that it calls up.
+func (e *evacuation) place(m move, choose chooser, reason *Kept) bool {
+	host := choose(m.query)
+	if host == nil && reason != nil {
+		host = e.callUp(m, reason)
+	}
+	if host != nil {
+		e.trial.Place(m.pod, host)
+	}
+	return host != nil
+}
+
+// placeAll returns the first move that fails. Like the scheduler, it retries a pod that may only be
+// waiting for another.
+func (e *evacuation) placeAll(moves []move, choose chooser, reason *Kept) (failed move, ok bool) {
+	for len(moves) > 0 {
+		var again []move
+		for _, m := range moves {
+			if e.place(m, choose, reason) {
+				continue
+			}
+			if m.query.Plain() {
+				return m, false
+			}
+			again = append(again, m)
+		}
+		if len(again) == len(moves) {
+			return again[0], false
+		}
+		moves = again
+	}
+	return move{}, true
+}
+
+func (e *evacuation) callUp(m move, reason *Kept) *fit.Host {
+	requests := &m.pod.Kind.Requests
+	cursor := e.cursors[m.query]
+	defer func() { e.cursors[m.query] = cursor }()
+	for i := cursor; i < len(e.reserve); i++ {
+		s := &e.reserve[i]
+		small := requests.MilliCPU > max(s.milliCPU, 0) || requests.Memory > max(s.memory, 0)
+		switch {
+		case small || s.out && !slices.Contains(e.calledUp[e.firm:], i) || !m.query.Admits(s.host):
+			if i == cursor {
+				cursor++
+			}
+		case !s.out && e.reopenFor(m.query, s.host):
+			called := *reason
+			called.Pod = m.pod
+			s.out, s.called = true, &called
+			e.calledUp = append(e.calledUp, i)
+			return s.host
+		}
+	}
+	return nil
+}
+
+func (e *evacuation) reopenFor(query *fit.Query, host *fit.Host) bool {
+	if query.PerNode(host) == 0 {
+		return false
+	}
+	mark := e.trial.Mark()
+	e.trial.Reopen(host)
+	if query.Fits(host) {
+		return true
+	}
+	e.trial.Revert(mark)
+	return false
+}
+
+// withdraw takes a node out of the reserve, still closed, unless there is a pod that needs it.
+func (e *evacuation) withdraw(c *candidate) *Kept {
+	if i, ok := e.ranks[c]; ok {
+		if e.reserve[i].called != nil {
+			return e.reserve[i].called
+		}
+		e.reserve[i].out = true
+	}
+	for _, pod := range e.trial.Host(c.Node).Nominees {
+		if e.in.roleOf(pod) == application {
+			return &Kept{Code: KeepPendingPod, Pod: pod}
+		}
+	}
+	return nil
+}
+
+// release opens a node that is to stay.
+func (e *evacuation) release(c *candidate) {
+	if i, ok := e.ranks[c]; ok && e.reserve[i].called == nil {
+		e.reserve[i].out = true
+		e.trial.Reopen(e.reserve[i].host)
+	}
+}
+
+// pack moves a closed node's pods as tightly as it can, or else changes nothing and says why.
+func (e *evacuation) pack(c *candidate) *Kept {
+	mark := e.trial.Mark()
+	e.lift(e.trial.Host(c.Node), c.Pods)
+	failed, ok := e.placeAll(e.movesOf(c.movers), firstFit, &Kept{Code: KeepDestination, Subject: c.Node})
+	if ok {
+		e.firm = len(e.calledUp)
+		return nil
+	}
+	kept := e.noRoom(KeepNoRoom, failed)
+	e.trial.Revert(mark)
+	for _, i := range e.calledUp[e.firm:] {
+		e.reserve[i].out, e.reserve[i].called = false, nil
+	}
+	e.calledUp = e.calledUp[:e.firm]
+	return kept
+}
+
+// noRoom explains a failed move by the open node that comes closest to taking the pod.
+func (e *evacuation) noRoom(code KeepCode, failed move) *Kept {
+	const explainSteps, sample = 200_000, 16
+	if feature := failed.query.Unmodelled(); feature != "" {
+		return &Kept{Code: KeepUnmodelled, Pod: failed.pod, Subject: feature}
+	}
+	kept := &Kept{Code: code, Pod: failed.pod}
+	if failed.pod.PodKey == e.in.Self {
+		kept.Code = KeepAutoscaler
+	}
+	hosts, stride := e.trial.Hosts(), 1
+	if e.steps > explainSteps {
+		stride += len(hosts) / sample
+	}
+	var closest *fit.Host
+	nearest := -1.0
+	for i := 0; i < len(hosts); i += stride {
+		e.steps++
+		if host := hosts[i]; !host.Closed() && !host.Removed() {
+			if near := nearness(failed, host); near > nearest {
+				closest, nearest = host, near
+			}
+		}
+	}
+	if closest != nil {
+		refusal, _ := failed.query.Why(closest)
+		kept.Subject, kept.Refusal = closest.Name, refusal.String()
+	}
+	return kept
+}
+
+// nearness is the share of the pod for which a host has room, and more if the pod may run there at all.
+func nearness(m move, host *fit.Host) float64 {
+	free, requests, near := host.Free(), &m.pod.Kind.Requests, 1.0
+	if requests.MilliCPU > 0 {
+		near = min(near, shareOf(max(free.MilliCPU, 0), requests.MilliCPU))
+	}
+	if requests.Memory > 0 {
+		near = min(near, shareOf(max(free.Memory, 0), requests.Memory))
+	}
+	if m.query.Admits(host) {
+		near += 2
+	}
+	return near
+}

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/fit"
+)
+
+// replayedRemovals is how many of the best removals a plan replays. The others are replayed when they
+// come to the front, by which time the cluster will have changed.
+const replayedRemovals = 20
+
+// Shrink finds the nodes that can all go together. It counts on budgets to recover between drains, so
+// its answer is for the whole fleet; Start says which of the nodes may go now.
+func Shrink(in *Input) *Shrinkage {
+	rules := screening{in: in, excused: everyBudget}
+	if len(in.Leaving) == 0 {
+		rules.excused = in.recoveringBudgets()
+	}
+	candidates, kept := rules.all(everyMember)
+	chosen, others := removable(in, candidates)
+	kept = append(kept, others...)
+	slices.SortFunc(kept, func(a, b Kept) int { return cmp.Compare(a.Node, b.Node) })
+	return &Shrinkage{Unneeded: removalsOf(chosen), Kept: kept}
+}
+
+// removable packs the candidates' pods onto as few nodes as it can, and starts again without the nodes
+// whose pods the scheduler would not place so, lest those hold the room that others could use.
+func removable(in *Input, candidates []*candidate) (chosen []*candidate, kept []Kept) {
+	if len(candidates) == 0 {
+		return nil, nil
+	}
+	candidates = slices.Clone(candidates)
+	for steps := 0; ; {
+		packed := packTogether(in, candidates)
+		if steps > replaySteps || len(packed.chosen) == 0 {
+			return packed.chosen, append(kept, packed.kept...)
+		}
+		e := newReplay(in, packed.chosen)
+		failures := e.replayEach(packed.chosen[:min(len(packed.chosen), replayedRemovals)])
+		if len(failures) == 0 {
+			return packed.chosen, append(kept, packed.kept...)
+		}
+		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool {
+			if failures[c] != nil {
+				kept = append(kept, c.keep(failures[c]))
+			}
+			return failures[c] != nil
+		})
+		steps += e.steps + 100*len(in.Cluster.Hosts()) + 10*in.Cluster.PodCount()
+	}
+}
+
+// replayEach starts with the worst removal, whose failure leaves more room for the better ones.
+func (e *evacuation) replayEach(candidates []*candidate) map[*candidate]*Kept {
+	failures := map[*candidate]*Kept{}
+	for _, c := range slices.Backward(candidates) {
+		reason := e.withdraw(c)
+		if reason == nil && e.steps < replaySteps {
+			reason = e.replay([]*candidate{c})
+		}
+		if reason != nil {
+			failures[c] = reason
+			e.release(c)
+		}
+	}
+	return failures
+}
+
+func packTogether(in *Input, candidates []*candidate) *selection {
+	e := newEvacuation(in, candidates)
+	e.seatClaims(in.Leaving, firstFit)
+	e.seatHeadroom()
+	p := packer{evacuation: e, failures: map[failure]*streak{}}
+	s := &selection{allowance: newAllowance(in), try: p.try, drop: e.release}
+	s.run(candidates)
+	return s
+}
+
+// packer packs one candidate after another. Where rules between pods bar a kind of pod from every node,
+// it stops searching all nodes for each of its replicas, which would take quadratic time.
+type packer struct {
+	*evacuation
+	failures map[failure]*streak
+}
+
+type failure struct {
+	query *fit.Query
+	zone  string
+}
+
+// streak is how often a kind of pod has failed since it last moved, and why it did the last time.
+type streak struct {
+	length int
+	reason *Kept
+}
+
+func (p packer) try(c *candidate) *Kept {
+	if kept := p.withdraw(c); kept != nil {
+		return kept
+	}
+	if len(p.failures) == 0 {
+		return p.note(c, p.pack(c))
+	}
+	patience := max(3, 100_000/len(p.trial.Hosts()))
+	moves := p.movesOf(c.movers)
+	for _, m := range moves {
+		if s := p.failures[failure{m.query, c.zone}]; s != nil && s.length >= patience {
+			kept := *s.reason
+			kept.Pod = m.pod
+			return &kept
+		}
+	}
+	kept := p.note(c, p.pack(c))
+	if kept == nil {
+		for _, m := range moves {
+			delete(p.failures, failure{m.query, c.zone})
+		}
+	}
+	return kept
+}
+
+func (p packer) note(c *candidate, kept *Kept) *Kept {
+	if kept == nil || kept.Code != KeepNoRoom {
+		return kept
+	}
+	if key := (failure{p.trial.Query(kept.Pod), c.zone}); !key.query.Plain() {
+		if p.failures[key] == nil {
+			p.failures[key] = &streak{}
+		}
+		p.failures[key].length++
+		p.failures[key].reason = kept
+	}
+	return kept
+}

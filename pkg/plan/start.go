@@ -1,0 +1,75 @@
+package plan
+
+import "slices"
+
+// Start decides which of the due nodes, whose timers have run out, may be removed now: at most slots, of
+// which drainSlots may have pods to evict. It says of each other due node what it waits for.
+//
+// Pods are never counted onto another unneeded node, so the order of removals does not matter.
+func Start(in *Input, due []string, slots, drainSlots int) (start []Removal, wait []Kept) {
+	isDue := make(map[string]bool, len(due))
+	for _, name := range due {
+		isDue[name] = true
+	}
+	unneeded, kept := screening{in: in, excused: everyBudget}.all(func(m *Member) bool {
+		return isDue[m.Name] || !m.UnneededSince.IsZero()
+	})
+	b := &wave{in: in, unneeded: unneeded, slots: slots, drainSlots: drainSlots, spent: disruptions{}}
+	for _, name := range in.Leaving {
+		applications, _, _ := Evictions(in, in.Cluster.PodsOn(name))
+		b.spent.add(in.Cluster, applications)
+	}
+	s := selection{allowance: newAllowance(in), try: b.try}
+	s.run(slices.DeleteFunc(slices.Clone(unneeded), func(c *candidate) bool { return !isDue[c.Node] }))
+	wait = slices.DeleteFunc(kept, func(k Kept) bool { return !isDue[k.Node] })
+	return removalsOf(s.chosen), append(wait, s.kept...)
+}
+
+// wave is the removals that start together.
+type wave struct {
+	in                *Input
+	unneeded          []*candidate
+	slots, drainSlots int
+	spent             disruptions
+	draining          []*candidate
+	// room is made when it is first needed.
+	room *evacuation
+}
+
+func (b *wave) try(c *candidate) *Kept {
+	if kept := b.mustWait(c); kept != nil {
+		return kept
+	}
+	if b.room == nil {
+		b.room = newReplay(b.in, b.unneeded)
+	}
+	if kept := b.room.withdraw(c); kept != nil {
+		return kept
+	}
+	if len(c.Pods) > 0 {
+		if len(b.draining) > 0 && b.room.steps > replaySteps {
+			return &Kept{Code: KeepQueued, Subject: "--max-drain-parallelism"}
+		}
+		if kept := b.room.replay(append(b.draining, c)); kept != nil {
+			return kept
+		}
+		b.draining = append(b.draining, c)
+		b.spent.add(b.in.Cluster, c.Pods)
+		b.drainSlots--
+	}
+	b.slots--
+	return nil
+}
+
+func (b *wave) mustWait(c *candidate) *Kept {
+	if kept := stillWorking(c.Pods); kept != nil {
+		return kept
+	}
+	switch {
+	case b.slots <= 0:
+		return &Kept{Code: KeepQueued, Subject: "--max-scale-down-parallelism"}
+	case b.drainSlots <= 0 && len(c.Pods) > 0:
+		return &Kept{Code: KeepQueued, Subject: "--max-drain-parallelism"}
+	}
+	return b.spent.forbid(b.in.Cluster, c.Pods)
+}

@@ -1,0 +1,39 @@
+package diagnosis
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+)
+
+type reply struct{ code, message string }
+
+func (r reply) Error() string        { return r.code }
+func (r reply) ErrorCode() string    { return r.code }
+func (r reply) ErrorMessage() string { return r.message }
+
+func FuzzProblemSurvivesAnErrorReply(f *testing.F) {
+	f.Add("The host said: awsproxy [x]: y Fix: z")
+	f.Fuzz(func(t *testing.T, cause string) {
+		want := Problem{Code: DNS, Cause: cause, Fix: "Check CoreDNS."}
+		if got, ok := FromError(fmt.Errorf("describe: %w", reply{ErrorNotSent, want.Error()})); !ok || got != want {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestOtherErrorsHoldNoProblem(t *testing.T) {
+	for _, err := range []error{nil, errors.New("x"), reply{"ValidationError", "a]: b Fix: c"}, reply{"X", "awsproxy ["}} {
+		if p, ok := FromError(err); ok {
+			t.Errorf("%v gave %+v", err, p)
+		}
+	}
+}
+
+func TestNotSentNeedsTheProxysWord(t *testing.T) {
+	for code, want := range map[string]bool{ErrorNotSent: true, ErrorRefused: true, ErrorOutcomeUnknown: false, "InternalFailure": false} {
+		if got := NotSent(reply{code: code}); got != want {
+			t.Errorf("%s: got %v", code, got)
+		}
+	}
+}

@@ -249,13 +249,14 @@ func (e *evacuation) release(c *candidate) {
 	}
 }
 
-// pack moves a closed node's pods as tightly as it can, or else changes nothing and says why.
+// pack moves a closed node's pods for good, as tightly as it can, or else changes nothing and says why.
 func (e *evacuation) pack(c *candidate) *Kept {
 	mark := e.trial.Mark()
 	e.lift(e.trial.Host(c.Node), c.Pods)
 	failed, ok := e.placeAll(e.movesOf(c.movers), firstFit, &Kept{Code: KeepDestination, Subject: c.Node})
 	if ok {
 		e.firm = len(e.calledUp)
+		e.trial.Commit()
 		return nil
 	}
 	kept := e.noRoom(KeepNoRoom, failed)

@@ -174,6 +174,9 @@ func (t *Trial) Revert(m Mark) {
 	}
 }
 
+// Commit makes every change so far final, and voids all marks. It keeps the undo log of a long trial small.
+func (t *Trial) Commit() { t.log = t.log[:0] }
+
 func (t *Trial) record(a action, h *Host, p *model.Pod) { t.log = append(t.log, step{a, h, p, h.Pods}) }
 
 // Place puts a pod on a host, whether or not it fits.

@@ -21,7 +21,7 @@ func deviceClaims(pod *corev1.Pod) (claims []model.ClaimRef) {
 			}
 			ref.Name = *statuses[i].ResourceClaimName
 		}
-		if !slices.Contains(claims, ref) {
+		if !slices.ContainsFunc(claims, func(c model.ClaimRef) bool { return c.Name == ref.Name }) {
 			claims = append(claims, ref)
 		}
 	}

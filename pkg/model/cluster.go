@@ -41,6 +41,9 @@ func NewCluster() *Cluster {
 // Pod returns the pod with that key, or nil.
 func (c *Cluster) Pod(key PodKey) *Pod { return c.pods.records[key] }
 
+// KnowsNamespaces reports whether the labels of namespaces can be read.
+func (c *Cluster) KnowsNamespaces() bool { return !c.namespaces.denied }
+
 // PodCount returns the number of pods, bound or not.
 func (c *Cluster) PodCount() int { return len(c.pods.records) }
 
@@ -52,6 +55,9 @@ func (c *Cluster) indexPod(before, after *Pod) (effect Effect) {
 		for _, claim := range before.Claims() {
 			c.claimUsers.remove(Key{before.Namespace, claim.Name}, before)
 		}
+		for _, claim := range before.Devices() {
+			c.deviceUsers.remove(Key{before.Namespace, claim.Name}, before)
+		}
 	}
 	if after != nil {
 		effect |= c.listPod(after)
@@ -59,6 +65,9 @@ func (c *Cluster) indexPod(before, after *Pod) (effect Effect) {
 		c.addDaemon(after)
 		for _, claim := range after.Claims() {
 			c.claimUsers.add(Key{after.Namespace, claim.Name}, after)
+		}
+		for _, claim := range after.Devices() {
+			c.deviceUsers.add(Key{after.Namespace, claim.Name}, after)
 		}
 	}
 	if before != nil && after != nil && before.UID == after.UID && before.Node == "" && after.Node != "" {

@@ -1,6 +1,10 @@
 package model
 
-import resourcev1 "k8s.io/api/resource/v1"
+import (
+	"slices"
+
+	resourcev1 "k8s.io/api/resource/v1"
+)
 
 // The records of dynamic resource allocation keep the API's own types, which Kubernetes' allocator reads.
 
@@ -32,14 +36,17 @@ type DeviceClass struct {
 	Spec    *resourcev1.DeviceClassSpec
 }
 
+// Pool names a pool of devices.
+type Pool struct{ Driver, Name string }
+
 type devices struct {
 	deviceClaims  table[*DeviceClaim]
 	deviceSlices  table[*DeviceSlice]
 	deviceClasses table[*DeviceClass]
 
-	slicesOn sets[string, *DeviceSlice]
-	// byAllocation has one set, under the empty key: the claims that have devices.
-	byAllocation sets[string, *DeviceClaim]
+	slicesOn    sets[string, *DeviceSlice]
+	claimsIn    sets[Pool, *DeviceClaim]
+	deviceUsers sets[Key, *Pod]
 }
 
 func (*DeviceClaim) table(c *Cluster) *table[*DeviceClaim] { return &c.deviceClaims }
@@ -48,7 +55,8 @@ func (*DeviceClass) table(c *Cluster) *table[*DeviceClass] { return &c.deviceCla
 
 func (d *devices) init() {
 	d.deviceClasses.effect = DevicesChanged
-	d.byAllocation = groupBy(&d.deviceClaims, DevicesChanged, func(c *DeviceClaim) (string, bool) { return "", c.Allocation != nil })
+	d.deviceClaims = table[*DeviceClaim]{effect: DevicesChanged, index: d.indexDeviceClaim}
+	d.claimsIn, d.deviceUsers = sets[Pool, *DeviceClaim]{}, sets[Key, *Pod]{}
 	d.slicesOn = groupBy(&d.deviceSlices, DevicesChanged, func(s *DeviceSlice) (string, bool) {
 		if s.Spec.NodeName == nil {
 			return "", true
@@ -57,17 +65,47 @@ func (d *devices) init() {
 	})
 }
 
+func (d *devices) indexDeviceClaim(before, after *DeviceClaim) Effect {
+	for _, pool := range before.pools() {
+		d.claimsIn.remove(pool, before)
+	}
+	for _, pool := range after.pools() {
+		d.claimsIn.add(pool, after)
+	}
+	return 0
+}
+
+func (c *DeviceClaim) pools() (pools []Pool) {
+	if c == nil || c.Allocation == nil {
+		return nil
+	}
+	for _, r := range c.Allocation.Devices.Results {
+		if pool := (Pool{r.Driver, r.Pool}); !slices.Contains(pools, pool) {
+			pools = append(pools, pool)
+		}
+	}
+	return pools
+}
+
 // DeviceClaim returns the resource claim with that key, or nil.
 func (d *devices) DeviceClaim(key Key) *DeviceClaim { return d.deviceClaims.records[key] }
 
-// AllocatedClaims returns the resource claims that have devices, in key order.
-func (d *devices) AllocatedClaims() []*DeviceClaim { return d.byAllocation[""] }
+// DeviceUsers returns the pods, bound or not, that name a resource claim.
+func (d *devices) DeviceUsers(key Key) []*Pod { return d.deviceUsers[key] }
 
 // DeviceSlices returns the slices that belong to a node or, for the empty name, to no single node.
 func (d *devices) DeviceSlices(node string) []*DeviceSlice { return d.slicesOn[node] }
 
 // DeviceClasses returns them in name order.
 func (d *devices) DeviceClasses() []*DeviceClass { return sorted(&d.deviceClasses) }
+
+// AllocatedClaims returns the resource claims that have devices, in key order.
+func (d *devices) AllocatedClaims() []*DeviceClaim {
+	return slices.DeleteFunc(sorted(&d.deviceClaims), func(c *DeviceClaim) bool { return c.Allocation == nil })
+}
+
+// ClaimsIn returns the resource claims that have devices of a pool, in key order.
+func (d *devices) ClaimsIn(pool Pool) []*DeviceClaim { return d.claimsIn[pool] }
 
 // KnowsDevices reports whether resource claims, slices and classes can all be read.
 func (d *devices) KnowsDevices() bool {

@@ -1,6 +1,9 @@
 package model
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+)
 
 // The marks that a removal leaves on a Node. The taints are Cluster Autoscaler's, so that either
 // program can take over from the other.
@@ -40,6 +43,9 @@ type Node struct {
 	// AttachLimits is, for a template, how many volumes each CSI driver can attach. A real node's
 	// limits are in its NodeDrivers.
 	AttachLimits map[string]int
+	// Devices is, for a template, the resource slices that the node will publish. Their node and pool
+	// names are ignored, except that slices with equal pool names form one pool.
+	Devices []*resourcev1.ResourceSliceSpec
 }
 
 // ID returns the node's key.

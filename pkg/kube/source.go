@@ -1,0 +1,208 @@
+package kube
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+)
+
+const (
+	// pageSize bounds what a list holds in its raw form, which is ten to fifty times that of its records.
+	pageSize = 500
+	// largestEvent is ten times what etcd stores by default.
+	largestEvent = 16 << 20
+)
+
+// source reads one resource, and turns each object into a record as it arrives.
+type source[R any] struct {
+	client   rest.Interface
+	path     string
+	selector string
+	omitted  omissions
+	// newDecoder returns a decoder of trimmed objects.
+	newDecoder func() decodeFunc[R]
+}
+
+// decodeFunc makes a record. The metadata is valid until the next call.
+type decodeFunc[R any] func(message []byte) (R, metav1.Object, error)
+
+// apiObject is a pointer to a built-in API type.
+type apiObject[T any] interface {
+	*T
+	metav1.Object
+	Unmarshal([]byte) error
+}
+
+// decoderOf reuses one object, so compact may keep what that points to, but not its address.
+func decoderOf[T any, P apiObject[T], R any](compact func(P) R) func() decodeFunc[R] {
+	return func() decodeFunc[R] {
+		var blank T
+		object := P(new(T))
+		return func(message []byte) (record R, meta metav1.Object, err error) {
+			*object = blank
+			if err := object.Unmarshal(message); err != nil {
+				return record, nil, err
+			}
+			return compact(object), object, nil
+		}
+	}
+}
+
+// reader returns a decoder of untrimmed objects, for use by one goroutine.
+func (s *source[R]) reader() decodeFunc[R] {
+	decode := s.newDecoder()
+	var trimmed []byte
+	return func(message []byte) (record R, meta metav1.Object, err error) {
+		if trimmed, err = s.omitted.trim(trimmed[:0], message); err != nil {
+			return record, nil, err
+		}
+		return decode(trimmed)
+	}
+}
+
+// carrier takes a record through the reflector, which wants API objects.
+type carrier[R any] struct {
+	// ObjectMeta is nil in a list, where the reflector does not read it.
+	*metav1.ObjectMeta
+	record R
+}
+
+func (*carrier[R]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (c *carrier[R]) DeepCopyObject() runtime.Object { return c } // it is never changed
+
+func (s *source[R]) open(ctx context.Context, options metav1.ListOptions) (io.ReadCloser, error) {
+	options.FieldSelector = s.selector
+	return s.client.Get().AbsPath(s.path).SetHeader("Accept", runtime.ContentTypeProtobuf).
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).MaxRetries(0).Stream(ctx)
+}
+
+// list reads the latest state page by page. The reflector would ask for any version, at which the
+// server ignores the page size, and would hold all pages at once.
+func (s *source[R]) list(ctx context.Context, share func(R) R) (*metainternal.List, error) {
+	all, read := &metainternal.List{}, s.reader()
+	add := func(message []byte) error {
+		record, _, err := read(message)
+		if err == nil {
+			all.Items = append(all.Items, &carrier[R]{record: share(record)})
+		}
+		return err
+	}
+	var page bytes.Buffer
+	for first := true; first || all.Continue != ""; first = false {
+		body, err := s.open(ctx, metav1.ListOptions{Limit: pageSize, Continue: all.Continue})
+		if err != nil {
+			return nil, err
+		}
+		page.Reset()
+		_, err = page.ReadFrom(body)
+		_ = body.Close()
+		if err == nil {
+			all.ListMeta, err = readPage(page.Bytes(), add)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read a list: %w", err)
+		}
+	}
+	return all, nil
+}
+
+func readPage(envelope []byte, add func(item []byte) error) (meta metav1.ListMeta, err error) {
+	page, err := unwrap(envelope)
+	if err != nil {
+		return meta, err
+	}
+	if err := eachField(page, metadataField, meta.Unmarshal); err != nil {
+		return meta, err
+	}
+	if meta.ResourceVersion == "" {
+		return meta, io.ErrUnexpectedEOF // a truncated answer must not pass for an empty list
+	}
+	return meta, eachField(page, itemsField, add)
+}
+
+func (s *source[R]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.Watch = true
+	body, err := s.open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")
+	return watch.NewStreamWatcherWithLogger(klog.FromContext(ctx), &stream[R]{body: body, in: bufio.NewReader(body), read: s.reader()}, reporter), nil
+}
+
+// stream decodes the events of one watch.
+type stream[R any] struct {
+	body  io.Closer
+	in    *bufio.Reader
+	frame []byte
+	read  decodeFunc[R]
+}
+
+func (s *stream[R]) Close() { _ = s.body.Close() }
+
+func (s *stream[R]) Decode() (watch.EventType, runtime.Object, error) {
+	if err := s.nextFrame(); err != nil {
+		return "", nil, err
+	}
+	kind, err := field(s.frame, eventTypeField)
+	if err != nil {
+		return "", nil, err
+	}
+	envelope, err := field(s.frame, eventObjectField, extensionField)
+	if err != nil {
+		return "", nil, err
+	}
+	message, err := unwrap(envelope)
+	if err != nil {
+		return "", nil, err
+	}
+	object, err := s.object(watch.EventType(kind), message)
+	return watch.EventType(kind), object, err
+}
+
+func (s *stream[R]) nextFrame() error {
+	head, err := s.in.Peek(4)
+	if err != nil {
+		return err
+	}
+	size := int(binary.BigEndian.Uint32(head))
+	if size > largestEvent {
+		return fmt.Errorf("an event of %d bytes is over the limit of %d, or not in protobuf format", size, largestEvent)
+	}
+	_, _ = s.in.Discard(len(head))
+	if cap(s.frame) < size {
+		s.frame = make([]byte, size)
+	}
+	s.frame = s.frame[:size]
+	_, err = io.ReadFull(s.in, s.frame)
+	return err
+}
+
+func (s *stream[R]) object(kind watch.EventType, message []byte) (runtime.Object, error) {
+	switch kind {
+	case watch.Error:
+		status := &metav1.Status{}
+		return status, status.Unmarshal(message)
+	case watch.Bookmark:
+		meta := &metav1.ObjectMeta{}
+		return &carrier[R]{ObjectMeta: meta}, eachField(message, metadataField, meta.Unmarshal)
+	}
+	record, meta, err := s.read(message)
+	if err != nil {
+		return nil, err
+	}
+	return &carrier[R]{&metav1.ObjectMeta{Namespace: meta.GetNamespace(), Name: meta.GetName(), ResourceVersion: meta.GetResourceVersion()}, record}, nil
+}

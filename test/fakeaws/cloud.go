@@ -13,6 +13,7 @@ package fakeaws
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -71,6 +72,7 @@ func New(options Options) *Cloud {
 	options.CredentialLifetime = cmp.Or(options.CredentialLifetime, time.Hour)
 	c := &Cloud{
 		options:        options,
+		serial:         int(rand.Int32()) << 16, // so that two Clouds do not reuse ids
 		closed:         make(chan struct{}),
 		roles:          map[string]Policy{NodeRole: nil},
 		sessions:       map[string]session{},

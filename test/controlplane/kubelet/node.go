@@ -29,6 +29,9 @@ func (p *Player) syncNode(ctx context.Context, m machine) (time.Time, error) {
 	}
 	node, err := nodes.Get(ctx, m.ID, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
+		if p.heldAt(Unregistered) {
+			return time.Time{}, nil
+		}
 		node, err = nodes.Create(ctx, m.node(), metav1.CreateOptions{})
 	}
 	if err != nil {
@@ -37,7 +40,7 @@ func (p *Player) syncNode(ctx context.Context, m machine) (time.Time, error) {
 	if now.Before(ready) {
 		return ready, nil
 	}
-	if !IsReady(node) {
+	if !IsReady(node) && !p.heldAt(NotReady) {
 		node.Status.Conditions = conditions(true)
 		_, err = nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{})
 	}

@@ -35,6 +35,7 @@ type Player struct {
 	mu       sync.Mutex
 	machines map[string]machine // by id, ended ones included
 	lost     []string
+	held     Stage
 }
 
 // A task names a machine or a pod to bring up to date.
@@ -75,6 +76,32 @@ func (p *Player) Register(m Machine) {
 	defer p.mu.Unlock()
 	p.machines[m.ID] = machine{Machine: m, launched: time.Now()}
 	p.queue.Add(task{machine: m.ID})
+}
+
+// Stage is a point in a machine's boot.
+type Stage int
+
+// The stages at which a boot can be held.
+const (
+	Nowhere Stage = iota
+	Unregistered
+	NotReady
+)
+
+// HoldAt keeps machines from booting beyond a stage, until it is called with another.
+func (p *Player) HoldAt(stage Stage) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.held = stage
+	for id := range p.machines {
+		p.queue.Add(task{machine: id})
+	}
+}
+
+func (p *Player) heldAt(stage Stage) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.held == stage
 }
 
 // Remove switches a machine off. It returns at once; the Node and its pods are then deleted.

@@ -28,11 +28,13 @@ func hasAnyPrefix(key string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-func (c *Config) declaresStartup(key string) bool {
+// DeclaresStartup reports whether a flag or its own prefix makes a taint a start-up taint.
+func (c *Config) DeclaresStartup(key string) bool {
 	return slices.Contains(c.StartupTaints, key) || hasAnyPrefix(key, c.StartupTaintPrefixes) || hasAnyPrefix(key, startupPrefixes)
 }
 
-func (c *Config) isStatus(key string) bool {
+// IsStatus reports whether a taint describes the state of one node, not its kind.
+func (c *Config) IsStatus(key string) bool {
 	return slices.Contains(c.StatusTaints, key) || hasAnyPrefix(key, statusPrefixes)
 }
 
@@ -43,7 +45,7 @@ func soundsLikeStartup(key string) bool {
 
 // lasting is true of a taint that a new node may be expected to keep.
 func (c *Config) lasting(t corev1.Taint) bool {
-	return !c.declaresStartup(t.Key) && !c.isStatus(t.Key) && !soundsLikeStartup(t.Key)
+	return !c.DeclaresStartup(t.Key) && !c.IsStatus(t.Key) && !soundsLikeStartup(t.Key)
 }
 
 // hasTaint goes by key and effect, as a node does.

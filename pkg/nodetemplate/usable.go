@@ -28,7 +28,7 @@ func Ready(n *model.Node, config *Config) bool {
 		case corev1.TaintNodeNotReady, corev1.TaintNodeDiskPressure, corev1.TaintNodeNetworkUnavailable:
 			return true
 		}
-		return config.declaresStartup(t.Key)
+		return config.DeclaresStartup(t.Key)
 	})
 }
 
@@ -51,7 +51,7 @@ func Usable(n *model.Node, t *Template, config *Config, now time.Time) bool {
 		if taint.Effect == corev1.TaintEffectPreferNoSchedule || t != nil && hasTaint(t.Nodes[0].Taints, taint) {
 			continue
 		}
-		unexpected := t != nil && !config.isStatus(taint.Key) && now.Sub(n.Created.Time()) < taintWait
+		unexpected := t != nil && !config.IsStatus(taint.Key) && now.Sub(n.Created.Time()) < taintWait
 		if unexpected || soundsLikeStartup(taint.Key) {
 			return false
 		}

@@ -107,7 +107,7 @@ func newSolver(p part, budget Budget) *solver {
 	for o := range p.offers {
 		for _, i := range p.allowed[o] {
 			item := &p.items[i]
-			s.value[i] = min(s.value[i], p.offers[o].Price*item.Size.share(&p.offers[o].Room))
+			s.value[i] = min(s.value[i], p.offers[o].Price*item.Size.Share(&p.offers[o].Room))
 		}
 	}
 	return s

@@ -80,7 +80,7 @@ func newHedge(p Problem, members, nodes []int, pods []Arrival) *hedge {
 		item, value := p.Items[i], math.Inf(1)
 		for o := range item.Offers.All() {
 			h.base[o] = nodes[o]
-			value = min(value, p.Offers[o].Price*item.Size.share(&p.Offers[o].Room))
+			value = min(value, p.Offers[o].Price*item.Size.Share(&p.Offers[o].Room))
 		}
 		h.items, h.value, number[i] = append(h.items, item), append(h.value, value), k
 	}

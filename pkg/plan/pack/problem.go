@@ -49,8 +49,8 @@ func (v *Vector) Copies(room *Vector) int {
 	return int(max(most, 0))
 }
 
-// share returns the largest fraction of room that v takes in any dimension.
-func (v *Vector) share(room *Vector) float64 {
+// Share returns the largest fraction of room that v takes in any dimension.
+func (v *Vector) Share(room *Vector) float64 {
 	share := 0.0
 	for d, amount := range v {
 		if amount > 0 {

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/plan/pack"
+)
+
+// burstTail is for how long after their creation pods may top up the margin of nodes asked for before them.
+const burstTail = 5 * time.Second
+
+// hedge adds a margin for the scheduler's way of placing pods, which is looser than the plan's.
+//
+// Only a shortage under the tightest seating starts a purchase, and only a purchase gets a margin. The gap
+// between the two keeps the plan still while nodes join and pods bind. The exception is the tail of a
+// burst: pods created since the last purchase may not use up its margin unnoticed.
+func (g *grower) hedge() {
+	if len(g.classes) < 2 || g.ceiling.bought == 0 && !g.inBurstTail() {
+		return
+	}
+	m := &market{grower: g}
+	m.listOffers()
+	nodes, arrivals := m.listSeated()
+	m.evenBurstables()
+	if len(g.in.Config.narrowing()) > 0 {
+		for _, s := range g.sites {
+			if s.pool.bought+len(s.pool.Upcoming) == 0 {
+				m.offers[s.index].Most = 0 // the expanders did not choose it
+			}
+		}
+	}
+	added := pack.Hedge(pack.Problem{Items: m.items, Offers: m.offers, Budget: g.ceiling.budget()}, nodes, arrivals)
+	if bins := m.marginBins(added); len(bins) > 0 {
+		g.addMargin(bins)
+	}
+}
+
+// inBurstTail reports whether pods have only just come, after the latest request for nodes.
+func (g *grower) inBurstTail() bool {
+	var asked time.Time
+	for _, b := range g.empty {
+		if b.since.After(asked) {
+			asked = b.since
+		}
+	}
+	if asked.IsZero() {
+		return false
+	}
+	for _, c := range g.classes {
+		for _, pod := range c.pods {
+			if created := pod.Created.Time(); created.After(asked) && g.in.Now.Sub(created) < burstTail {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// listSeated makes items of the pods seated on empty nodes, and counts those nodes by site. A pod with
+// rules about zones is taken to stay in the zone of its seat.
+func (m *market) listSeated() (nodes []int, arrivals []pack.Arrival) {
+	type place struct {
+		class  *class
+		domain int
+	}
+	nodes = make([]int, len(m.sites))
+	isEmpty := make(map[*berth]bool, len(m.empty))
+	for _, b := range m.empty {
+		nodes[b.site.index]++
+		isEmpty[b] = true
+	}
+	index, domains := map[place]int{}, map[*class][]domain{}
+	for s, pod := range m.seatedPods() {
+		c := s.class
+		if !isEmpty[s.berth] || c.headroom || !c.sites.Has(s.berth.site.index) {
+			continue
+		}
+		if domains[c] == nil {
+			domains[c] = []domain{{sites: c.sites}}
+			if c.query.Kind.Peers != nil {
+				domains[c] = m.domains(c, c.sites)
+			}
+		}
+		at := place{c, slices.IndexFunc(domains[c], func(d domain) bool { return d.sites.Has(s.berth.site.index) })}
+		i, known := index[at]
+		if !known {
+			i, index[at] = len(m.items), len(m.items)
+			m.add(c, c.item(0, domains[c][at.domain].sites))
+		}
+		m.items[i].Count++
+		arrivals = append(arrivals, pack.Arrival{Item: i, Priority: pod.Kind.Priority, Second: int64(pod.Created)})
+	}
+	return nodes, arrivals
+}
+
+// marginBins lets each added node go to a similar group, if that serves the same pods.
+func (m *market) marginBins(added []int) []pack.Bin {
+	var bins []pack.Bin
+	for offer, n := range added {
+		if n == 0 {
+			continue
+		}
+		bin := pack.Bin{Offer: offer, Nodes: n}
+		for _, item := range m.items {
+			switch {
+			case !item.Offers.Has(offer):
+			case bin.Offers == nil:
+				bin.Offers = item.Offers
+			default:
+				bin.Offers = bin.Offers.And(item.Offers)
+			}
+		}
+		bins = append(bins, bin)
+	}
+	return bins
+}
+
+// addMargin buys the nodes, unless they would unseat a pod, as a new topology domain can.
+func (g *grower) addMargin(bins []pack.Bin) {
+	seated, tight := len(g.seats), make([]int, len(g.sites))
+	for _, s := range g.sites {
+		tight[s.index] = s.bought
+	}
+	g.distribute(bins)
+	if g.reseat(evenly, tightly, evenlyThroughout); len(g.seats) < seated {
+		for _, p := range g.pools {
+			p.trim(func(s *site) int { return tight[s.index] })
+		}
+		g.ceiling.recount()
+		g.reseat(tightly, evenly, evenlyThroughout)
+	}
+	for _, s := range g.sites {
+		s.pool.margin += s.bought - tight[s.index]
+	}
+}

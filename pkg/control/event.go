@@ -33,7 +33,11 @@ type PrioritiesChanged struct {
 type PausesChanged struct{ Pauses []Pause }
 
 // HeadroomChanged carries the pods for which room is to be kept.
-type HeadroomChanged struct{ Pods []*model.Pod }
+type HeadroomChanged struct {
+	Pods []*model.Pod
+	// Notes says which buffers cannot be honoured, and why.
+	Notes []string
+}
 
 // Result answers a command. Every command gets exactly one, within CallTimeout. Only the fields that
 // the command's description names are set, and none of them if Failure is.

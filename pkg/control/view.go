@@ -29,6 +29,8 @@ type View struct {
 	Nodes  []NodeView  // by name
 	// Needs is the last scale-up plan's account of the pending pods.
 	Needs []plan.Need
+	// Pending is the pods without a node, only while Waiting keeps them from being planned for.
+	Pending []*model.Pod
 	// CooldownUntil is when the cluster-wide delay on removals ends.
 	CooldownUntil time.Time
 	Pauses        []Pause // in force

@@ -1,0 +1,141 @@
+package control
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// watchLag is how long the watch is given to show a write of ours before the write is repeated.
+const watchLag = 30 * time.Second
+
+// marking brings the taints on Nodes into line with the timers and drains.
+type marking struct {
+	outdated bool
+	// nodes holds every node that has, or should have, a mark of ours.
+	nodes map[string]*markWrite
+	// soft counts the writes in flight that concern only the soft taint.
+	soft int
+	// lookAt is the next repeat of a write.
+	lookAt time.Time
+}
+
+// markWrite is the last write to a node. No other is sent until the watch has shown it, so that a
+// late watch event is never mistaken for the present.
+type markWrite struct {
+	marks    Marks
+	inFlight bool
+	// unseenUntil is set from a success until the watch agrees.
+	unseenUntil time.Time
+	retry       retry
+	failure     *model.Failure
+}
+
+func (m *marking) track(node string) {
+	if m.nodes[node] == nil {
+		m.nodes[node] = &markWrite{}
+	}
+}
+
+func marksOf(node *model.Node) Marks {
+	return Marks{Unneeded: node.UnneededSince, Removing: node.RemovingSince}
+}
+
+func (c *Controller) wantedMarks(node *model.Node) Marks {
+	var want Marks
+	d := c.drainOf(node.Name)
+	if d != nil && d.phase != restoring {
+		return Marks{Unneeded: d.node.UnneededSince, Removing: d.taint}
+	}
+	if u := c.shrinkage.unneeded[node.Name]; u != nil && c.config.SoftTaintBatch > 0 {
+		want.Unneeded = model.Instant(u.since.Unix())
+	} else if c.shrinkage.plannedAt.IsZero() {
+		want.Unneeded = node.UnneededSince // its timer has yet to be resumed
+	}
+	if d == nil {
+		want.Removing = node.RemovingSince // only a drain lifts it
+	}
+	return want
+}
+
+func (c *Controller) writeMarks() {
+	m := &c.marks
+	if !m.outdated && (m.lookAt.IsZero() || !c.reached(m.lookAt)) || !c.current {
+		return
+	}
+	m.outdated, m.lookAt = false, time.Time{}
+	for _, name := range slices.Sorted(maps.Keys(m.nodes)) {
+		host := c.cluster.Host(name)
+		if p, managed := c.census.places[name]; host == nil || managed && p.instance.ID == "" || !c.markNode(host.Node, m.nodes[name]) {
+			delete(m.nodes, name)
+		}
+	}
+}
+
+// markNode sends the node's next write, if one is due, and reports whether the node still needs watching.
+func (c *Controller) markNode(node *model.Node, w *markWrite) bool {
+	have, want := marksOf(node), c.wantedMarks(node)
+	if w.inFlight || have != w.marks && !c.markDue(w.unseenUntil) {
+		return true
+	}
+	w.unseenUntil = time.Time{}
+	// A drain relies on its own write, not on a taint that the watch may be showing late.
+	d := c.drainOf(node.Name)
+	if have == want && (d == nil || d.phase != tainting || d.tainted) {
+		w.retry, w.failure = retry{}, nil
+		return want.Unneeded != 0 || d != nil
+	}
+	soft := d == nil
+	if c.markDue(w.retry.at) && (!soft || c.marks.soft < max(c.config.SoftTaintBatch, 1)) {
+		c.sendMarks(node, want, w, d)
+	}
+	return true
+}
+
+func (c *Controller) markDue(at time.Time) bool {
+	if c.reached(at) {
+		return true
+	}
+	if m := &c.marks; m.lookAt.IsZero() || at.Before(m.lookAt) {
+		m.lookAt = at
+	}
+	return false
+}
+
+func (c *Controller) sendMarks(node *model.Node, marks Marks, w *markWrite, d *drain) {
+	w.marks, w.inFlight = marks, true
+	term := c.term
+	if d == nil {
+		c.marks.soft++
+	}
+	c.call(&MarkNode{Node: node.Name, UID: node.UID, Marks: marks, Cordon: c.config.Drain.Cordon}, func(r Result) {
+		w.inFlight, w.failure, c.marks.outdated = false, r.Failure, true
+		if d == nil && term == c.term && c.leading {
+			c.marks.soft--
+		}
+		if w.retry.note(c.now, r.Failure); r.Failure != nil {
+			w.retry.at = later(w.retry.at, c.now.Add(time.Second))
+			return
+		}
+		w.unseenUntil = c.now.Add(watchLag)
+		if d != nil && marks.Removing != 0 {
+			d.tainted = true
+		}
+	})
+}
+
+// softTainted reports whether every unneeded node has its soft taint, or has refused it.
+func (c *Controller) softTainted() bool {
+	return c.config.SoftTaintBatch == 0 || !slices.ContainsFunc(c.shrinkage.order, func(name string) bool {
+		host, w := c.cluster.Host(name), c.marks.nodes[name]
+		return host != nil && w != nil && c.shrinkage.unneeded[name] != nil && host.Node.UnneededSince == 0 && w.failure == nil
+	})
+}
+
+// marksSettled reports whether the watch shows the outcome of every write to the node.
+func (c *Controller) marksSettled(node string) bool {
+	w := c.marks.nodes[node]
+	return w == nil || !w.inFlight && w.unseenUntil.IsZero()
+}

@@ -1,0 +1,87 @@
+package control
+
+import (
+	"time"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// A scale-up is planned once demand has been quiet for a moment. The moment stretches with the size
+// of the burst, so that one pod is answered at once and a rollout is packed as a whole.
+const (
+	shortestQuiet = 20 * time.Millisecond
+	quietPerPod   = 10 * time.Millisecond
+	longestQuiet  = 600 * time.Millisecond
+	longestWindow = 5 * time.Second
+	// replanEvery spaces the plans that only follow changes around the pods already accounted for.
+	replanEvery = time.Second
+)
+
+// pace decides when the next scale-up plan is due.
+type pace struct {
+	// first and last are the arrivals that opened and last extended the window; zero when it is closed.
+	first, last time.Time
+	arrivals    int
+	// refused is the kinds of pod, by hash, that the scheduler is known to refuse.
+	refused map[uint64]bool
+	// changed is set by whatever else could alter a plan, and urgent when a write waits for one.
+	changed, urgent bool
+	plannedAt       time.Time
+	// expires is when a delayed pod's wait ends.
+	expires time.Time
+}
+
+// noteDemand extends the window for the first refusal of a kind and for new pods of a refused kind.
+// Pods that are created and bound as usual do not, or a busy cluster would never be quiet; nor do
+// the refusals of pods already counted, which the scheduler hands out slowly.
+func (c *Controller) noteDemand(change model.Change) {
+	put, ok := change.(model.Put[*model.Pod])
+	if !ok || put.Record.Node != "" || put.Record.Gated {
+		return
+	}
+	p, pod := &c.pace, put.Record
+	if p.refused[pod.Kind.Hash] {
+		if known := c.cluster.Pod(pod.PodKey); known != nil && known.UID == pod.UID {
+			return
+		}
+	} else if pod.Refused == 0 {
+		return
+	}
+	p.refuse(pod)
+	if p.first.IsZero() {
+		p.first = c.now
+	}
+	p.last = c.now
+	p.arrivals++
+}
+
+func (p *pace) refuse(pod *model.Pod) {
+	if p.refused == nil {
+		p.refused = map[uint64]bool{}
+	}
+	p.refused[pod.Kind.Hash] = true
+}
+
+func (c *Controller) planDue() bool {
+	p := &c.pace
+	switch {
+	case p.urgent || p.plannedAt.IsZero():
+		return true
+	case p.open():
+		quiet := min(shortestQuiet+time.Duration(p.arrivals)*quietPerPod, longestQuiet)
+		return c.reached(p.last.Add(quiet)) || c.reached(p.first.Add(longestWindow))
+	}
+	return (p.changed || !p.expires.IsZero() && c.reached(p.expires)) && c.reached(p.plannedAt.Add(replanEvery))
+}
+
+func (p *pace) open() bool { return !p.first.IsZero() }
+
+// planned closes the window.
+func (p *pace) planned(now time.Time, unbound []*model.Pod) {
+	*p = pace{plannedAt: now}
+	for _, pod := range unbound {
+		if pod.Refused != 0 {
+			p.refuse(pod)
+		}
+	}
+}

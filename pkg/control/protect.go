@@ -1,0 +1,74 @@
+package control
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// protectBatch is the most instances that AWS protects in one call.
+const protectBatch = 50
+
+// protect shields instances from scale-in. Their ids are stored first, so that the protection is
+// lifted even if this process does not live to do it.
+func (c *Controller) protect(g *group, ids []string) bool {
+	for _, id := range ids {
+		if !slices.Contains(g.Protected, id) {
+			g.Protected = append(g.Protected, id)
+			g.withdrawal.saveNeeded = c.memory.require()
+		}
+	}
+	if c.memory.saved < g.withdrawal.saveNeeded || !c.fresh(g) {
+		return false
+	}
+	c.setProtection(g, ids[:min(len(ids), protectBatch)], true, func(f *model.Failure) { c.withdrawalFailed(g, f) })
+	return true
+}
+
+// liftProtection waits until AWS has no surplus left to shed, since it could then pick any node.
+func (c *Controller) liftProtection(g *group) bool {
+	w := &g.withdrawal
+	if len(g.Protected) == 0 || c.config.ProtectedWithdrawal && c.withdrawable(g) > 0 || g.surplus() ||
+		!c.reached(later(w.changedAt, c.memory.loadedAt).Add(readLag)) || !c.fresh(g) {
+		return false
+	}
+	g.Protected = slices.DeleteFunc(g.Protected, func(id string) bool {
+		in, active := g.instance(id)
+		return !active || !in.Protected
+	})
+	if len(g.Protected) == 0 {
+		return false
+	}
+	c.setProtection(g, slices.Clone(g.Protected[:min(len(g.Protected), protectBatch)]), false, func(f *model.Failure) {
+		w.changedAt = c.now
+		c.warn("protection", "group "+g.name, "the scale-in protection that Outrigger set cannot be lifted: "+describe(f))
+	})
+	return true
+}
+
+// surplus reports whether the group would meet its desired capacity without one of its instances.
+func (g *group) surplus() bool {
+	return slices.ContainsFunc(g.active, func(in model.Instance) bool { return g.filled-in.Units >= g.desired })
+}
+
+func (c *Controller) setProtection(g *group, ids []string, on bool, failed func(*model.Failure)) {
+	verb := "Lifted the scale-in protection of %s in group %s."
+	if on {
+		verb, g.withdrawal.changedAt = "Protected %s of group %s from scale-in, to withdraw an unfilled request safely.", c.now
+	}
+	c.send(g, &Protect{Group: g.name, Instances: ids, On: on}, &groupWrite{
+		shownBy: func(read *model.Group) bool {
+			return !slices.ContainsFunc(read.Instances, func(in model.Instance) bool { return in.Protected != on && slices.Contains(ids, in.ID) })
+		},
+		succeeded: func(requestID string) {
+			g.writeRetry.at = c.now.Add(closestPoll) // give reads time to show it
+			if !on {
+				g.Protected = slices.DeleteFunc(g.Protected, func(id string) bool { return slices.Contains(ids, id) })
+				c.warn("protection", "group "+g.name)
+			}
+			c.report(Decision{Kind: Protection, Group: g.name, Nodes: len(ids), RequestID: requestID, Message: fmt.Sprintf(verb, count(len(ids), "instance"), g.name)})
+		},
+		failed: failed,
+	})
+}

@@ -1,0 +1,46 @@
+package control
+
+import (
+	"strings"
+	"time"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// retry spaces the repeats of a failing call by a share of the time that it has been failing. A
+// short fault, such as a sidecar that starts a moment late, is then noticed to be over at once, and
+// a long one costs few calls.
+type retry struct {
+	since, at time.Time // both zero while the call succeeds
+}
+
+func (r *retry) note(now time.Time, failure *model.Failure) {
+	if failure == nil {
+		*r = retry{}
+		return
+	}
+	if r.since.IsZero() {
+		r.since = now
+	}
+	lasted := now.Sub(r.since)
+	if throttled(failure) {
+		r.at = now.Add(clamp(lasted/4, time.Second, 30*time.Second))
+	} else {
+		r.at = now.Add(clamp(lasted/10, 20*time.Millisecond, 15*time.Second))
+	}
+}
+
+func (r *retry) failing() bool { return !r.since.IsZero() }
+
+func throttled(f *model.Failure) bool {
+	return strings.HasPrefix(f.Code, "Throttling") || f.Code == "RequestLimitExceeded" || f.Code == "TooManyRequests"
+}
+
+func clamp(d, low, high time.Duration) time.Duration { return min(max(d, low), high) }
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,80 @@
+package control
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// withdrawal is the state of taking back a request that AWS failed to fill.
+type withdrawal struct {
+	// notBefore follows a refusal.
+	notBefore time.Time
+	// saveNeeded is the revision of the memory that must be stored before Protected is acted on.
+	saveNeeded uint64
+	// changedAt is the last protection or lowering, which must show in reads before protection is lifted.
+	changedAt time.Time
+}
+
+// withdrawable is the part of the debt that we asked for ourselves and that the minimum lets go.
+func (c *Controller) withdrawable(g *group) int {
+	if c.now.Before(g.withdrawal.notBefore) || c.paused(g, true) != nil {
+		return 0
+	}
+	units := min(g.Own, g.Debt)
+	if !c.config.ForceDeleteFailed {
+		units = min(units, g.desired-g.read.Min)
+	}
+	return max(units, 0)
+}
+
+// withdraw lowers desired capacity by number. A launch may land at the same moment, and AWS then
+// ends an instance of its own choice, so this is done only when it cannot choose a node in use.
+func (c *Controller) withdraw(g *group) bool {
+	units := c.withdrawable(g)
+	if units == 0 || c.stale() {
+		return false
+	}
+	exposed := c.exposedNodes(g)
+	if len(exposed) > 0 {
+		return c.config.ProtectedWithdrawal && c.protect(g, exposed)
+	}
+	for _, in := range g.active {
+		if !in.Protected && !c.neverRegistered(g, in.ID) {
+			return false
+		}
+	}
+	if !c.fresh(g) {
+		return false
+	}
+	if g.read.Desired != g.desired {
+		g.writeRetry.at = c.now.Add(time.Second)
+		return false
+	}
+	d := Decision{Group: g.name, Nodes: g.nodes(units), From: g.desired, To: g.desired - units}
+	g.withdrawal.changedAt = c.now
+	c.setDesired(g, d.To, func(requestID string) {
+		g.Own, g.Debt = max(g.Own-units, 0), max(g.Debt-units, 0)
+		d.Kind, d.RequestID = Withdrew, requestID
+		d.Message = fmt.Sprintf("Withdrew the request for %s that group %s could not launch: desired capacity %d -> %d.", count(d.Nodes, "node"), g.name, d.From, d.To)
+		c.report(d)
+	}, func(f *model.Failure) { c.withdrawalFailed(g, f) })
+	return true
+}
+
+func (c *Controller) withdrawalFailed(g *group, f *model.Failure) {
+	g.withdrawal.notBefore = c.now.Add(c.config.MaxBackoff)
+	c.report(Decision{Kind: WithdrawalFailed, Group: g.name, Failure: f,
+		Message: fmt.Sprintf("The unfilled request of group %s could not be withdrawn and remains a debt: %s", g.name, describe(f))})
+}
+
+// exposedNodes is the instances that have, or have had, a Node and that AWS is free to end.
+func (c *Controller) exposedNodes(g *group) (ids []string) {
+	for _, in := range g.active {
+		if !in.Protected && (g.sightings[in.ID].Registered || c.cluster.HostOf(in.ID) != nil) {
+			ids = append(ids, in.ID)
+		}
+	}
+	return ids
+}

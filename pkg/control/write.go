@@ -1,0 +1,121 @@
+package control
+
+import (
+	"time"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// groupWrite is a write to a group whose outcome is not known yet.
+type groupWrite struct {
+	// raise is the capacity that it adds, which counts as on its way from the moment it is sent.
+	raise int
+	// shownBy reports whether a read proves that the write took effect.
+	shownBy func(*model.Group) bool
+	// succeeded and failed record the outcome. A transient failure calls neither: the write is worked
+	// out anew from a later read.
+	succeeded func(requestID string)
+	failed    func(*model.Failure)
+	// doubtUntil is set once the call has ended without telling its outcome.
+	doubtUntil time.Time
+}
+
+func (w *groupWrite) inDoubt() bool { return !w.doubtUntil.IsZero() }
+
+// writeGroup starts the group's most urgent write, if none is outstanding. Each candidate reports
+// whether it sent one.
+func (c *Controller) writeGroup(g *group) {
+	if g.write != nil {
+		if g.write.inDoubt() && c.reached(g.write.doubtUntil) {
+			g.readWanted = true
+		}
+		return
+	}
+	if c.reached(g.writeRetry.at) {
+		_ = c.raise(g) || c.terminateDrained(g) || c.withdraw(g) || c.removeStray(g) || c.liftProtection(g)
+	}
+}
+
+func (c *Controller) send(g *group, command Command, w *groupWrite) {
+	g.write = w
+	c.census.outdated = true
+	c.call(command, func(r Result) {
+		g.wrote = c.next()
+		g.writeRetry.note(c.now, r.Failure)
+		c.replan()
+		if r.Failure != nil && r.Failure.Class == model.Unknown {
+			w.doubtUntil = c.now.Add(readLag)
+			return
+		}
+		g.write = nil
+		switch {
+		case r.Failure == nil:
+			w.succeeded(r.RequestID)
+			c.resize(g)
+		case r.Failure.Class == model.Transient:
+			c.pace.urgent = c.pace.urgent || w.raise > 0
+		default:
+			w.failed(r.Failure)
+		}
+	})
+}
+
+// settleDoubt ends the hold on a group's writes when a read shows the lost one, or when a read
+// still does not after any lag has passed.
+func (c *Controller) settleDoubt(g *group) {
+	w := g.write
+	if w == nil {
+		return
+	}
+	shown := w.shownBy(g.read)
+	if !shown && c.now.Before(w.doubtUntil) {
+		return
+	}
+	g.write = nil
+	if shown {
+		w.succeeded("")
+	}
+	c.replan()
+}
+
+// terminate ends an active instance by id. The caller has checked that the read is fresh.
+func (c *Controller) terminate(g *group, in model.Instance, replace bool, succeeded func(string), failed func(*model.Failure)) {
+	// Where desired capacity is met without the instance, lowering it would make AWS shed another.
+	replace = replace || g.filled-in.Units >= g.desired
+	from := g.desired
+	c.send(g, &Terminate{Group: g.name, Instance: in.ID, Replace: replace}, &groupWrite{
+		shownBy: func(read *model.Group) bool {
+			for _, other := range read.Instances {
+				if other.ID == in.ID {
+					return other.State != model.Active
+				}
+			}
+			return true
+		},
+		succeeded: func(requestID string) {
+			g.Ledger.terminated(in.ID, c.now)
+			if !replace {
+				g.Ledger.resized(from, max(from-in.Units, 0), c.now)
+			}
+			succeeded(requestID)
+		},
+		failed: failed,
+	})
+}
+
+// setDesired sends a new desired capacity. The caller has checked that the read is fresh.
+func (c *Controller) setDesired(g *group, to int, succeeded func(string), failed func(*model.Failure)) {
+	from := g.desired
+	c.send(g, &SetDesired{Group: g.name, Desired: to}, &groupWrite{
+		raise:   max(to-max(from, g.filled), 0),
+		shownBy: func(read *model.Group) bool { return read.Desired == to },
+		succeeded: func(requestID string) {
+			g.Ledger.resized(from, to, c.now)
+			succeeded(requestID)
+		},
+		failed: failed,
+	})
+}
+
+// canLose reports whether the group's minimum, counted in instances, lets this one go.
+func (g *group) canLose(in model.Instance) bool { return g.filled-in.Units >= g.read.Min }

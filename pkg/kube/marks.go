@@ -1,0 +1,66 @@
+package kube
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/control"
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// MarkNode gives a Node the command's marks. It reads and updates, as Cluster Autoscaler's RBAC
+// allows no patch.
+func (c *Client) MarkNode(ctx context.Context, command *control.MarkNode) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		var node corev1.Node
+		if err := c.core.Get().Resource("nodes").Name(command.Node).Do(ctx).Into(&node); err != nil {
+			return err
+		}
+		if string(node.UID) != command.UID {
+			return apierrors.NewNotFound(corev1.Resource("nodes"), command.Node)
+		}
+		before := node.DeepCopy()
+		if mark(&node, command.Marks, command.Cordon); equality.Semantic.DeepEqual(before, &node) {
+			return nil
+		}
+		return c.core.Put().Resource("nodes").Name(node.Name).Body(&node).Do(ctx).Error()
+	})
+}
+
+// mark records with the removal taint whether the cordon came with it, and later lifts only such a
+// cordon. A taint without that record is Cluster Autoscaler's, which cordons under the same flag.
+func mark(node *corev1.Node, marks control.Marks, cordon bool) {
+	wasRemoving := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == model.RemovalTaint })
+	record, recorded := node.Annotations[model.CordonAnnotation]
+	ours := record == "true" || !recorded && wasRemoving && cordon
+	setTaint(node, model.UnneededTaint, corev1.TaintEffectPreferNoSchedule, marks.Unneeded)
+	setTaint(node, model.RemovalTaint, corev1.TaintEffectNoSchedule, marks.Removing)
+	if marks.Removing == 0 {
+		node.Spec.Unschedulable = node.Spec.Unschedulable && !ours
+		delete(node.Annotations, model.CordonAnnotation)
+		return
+	}
+	if cordon && !node.Spec.Unschedulable {
+		node.Spec.Unschedulable, ours = true, true
+	}
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, model.CordonAnnotation, strconv.FormatBool(ours))
+}
+
+func setTaint(node *corev1.Node, key string, effect corev1.TaintEffect, since model.Instant) {
+	taint := corev1.Taint{Key: key, Effect: effect, Value: strconv.FormatInt(int64(since), 10)}
+	switch i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key }); {
+	case since == 0 && i >= 0:
+		node.Spec.Taints = slices.Delete(node.Spec.Taints, i, i+1)
+	case since != 0 && i >= 0:
+		node.Spec.Taints[i] = taint
+	case since != 0:
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	}
+}

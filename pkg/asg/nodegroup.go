@@ -86,10 +86,7 @@ func (q *inquiry) refreshing(ctx context.Context) (bool, error) {
 	q.note(err.Error())
 	running, err = q.refreshTraces.get(q.Client, name, aMoment, func() (bool, error) {
 		out, err := q.autoscaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &name, MaxRecords: aws.Int32(20)})
-		return err == nil && slices.ContainsFunc(out.Activities, func(a types.Activity) bool {
-			recent := a.EndTime == nil || q.now().Sub(*a.EndTime) < refreshTrace
-			return recent && strings.Contains(strings.ToLower(aws.ToString(a.Cause)), "instance refresh")
-		}), err
+		return err == nil && showsRefresh(out.Activities, q.now()), err
 	})
 	return running, q.tolerate(err)
 }
@@ -99,4 +96,11 @@ func unfinished(refresh types.InstanceRefresh) bool {
 		types.InstanceRefreshStatusPending, types.InstanceRefreshStatusInProgress, types.InstanceRefreshStatusBaking,
 		types.InstanceRefreshStatusCancelling, types.InstanceRefreshStatusRollbackInProgress,
 	}, refresh.Status)
+}
+
+func showsRefresh(activities []types.Activity, now time.Time) bool {
+	return slices.ContainsFunc(activities, func(a types.Activity) bool {
+		recent := a.EndTime == nil || now.Sub(*a.EndTime) < refreshTrace
+		return recent && strings.Contains(strings.ToLower(aws.ToString(a.Cause)), "instance refresh")
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 )
@@ -33,6 +34,7 @@ var hiddenMemory = []struct{ mib, share float64 }{{1024, 0.105}, {4096, 0.07}, {
 type shape struct {
 	capacity, allocatable model.Resources
 	attachLimits          map[string]int
+	slices                []*resourcev1.ResourceSliceSpec
 	sources               map[string]string
 }
 

@@ -135,6 +135,9 @@ func (l *Lesson) learnShapes(witnesses []witness, cluster *model.Cluster) {
 			}
 		}
 		s.AttachLimits = lowerLimits(s.AttachLimits, cluster.AttachLimits(n.Name))
+		if w.settled && len(s.Devices) == 0 {
+			s.Devices = learnDevices(cluster.DeviceSlices(n.Name), l.Shapes[name].Devices)
+		}
 		shapes[name] = s
 	}
 	for name, old := range l.Shapes {
@@ -144,6 +147,9 @@ func (l *Lesson) learnShapes(witnesses []witness, cluster *model.Cluster) {
 		}
 		if len(s.AttachLimits) == 0 {
 			s.AttachLimits = old.AttachLimits
+		}
+		if len(s.Devices) == 0 {
+			s.Devices = old.Devices
 		}
 		shapes[name] = s
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/catalog"
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
@@ -35,7 +36,9 @@ type Shape struct {
 	Capacity     model.Resources `json:"capacity"`
 	Allocatable  model.Resources `json:"allocatable"`
 	AttachLimits map[string]int  `json:"attachLimits,omitempty"`
-	Units        int             `json:"units"`
+	// Devices is the resource slices that one of them published.
+	Devices []*resourcev1.ResourceSliceSpec `json:"devices,omitempty"`
+	Units   int                             `json:"units"`
 }
 
 // Basis identifies the definition under which a lesson was learned. A part that could not be read is

@@ -25,16 +25,22 @@ func (d *draft) resources() *model.Node {
 		}
 		common.set(name, stated, stated, fromTag)
 	}
-	for name, value := range common.allocatable.All() {
-		if value > 0 {
-			d.figure("allocatable "+name, quantity(name, value), common.sources[name])
-		}
-	}
 	for _, amount := range common.allocatable.Extended {
 		// Every type has branch interfaces, but few clusters switch them on.
-		if amount.Value > 0 && (amount.Name != podENI || common.sources[podENI] != fromType) && !strings.HasPrefix(amount.Name, "hugepages-") {
+		if (amount.Name != podENI || common.sources[podENI] != fromType) && !strings.HasPrefix(amount.Name, "hugepages-") {
 			d.Awaited = append(d.Awaited, amount.Name)
 		}
+	}
+	d.describeShape(common)
+	return &model.Node{Capacity: common.capacity, Allocatable: common.allocatable, AttachLimits: common.attachLimits, Devices: common.slices}
+}
+
+func (d *draft) describeShape(common shape) {
+	for name, value := range common.allocatable.All() {
+		d.figure("allocatable "+name, quantity(name, value), common.sources[name])
+	}
+	for _, slice := range common.slices {
+		d.figure("devices of "+slice.Driver, fmt.Sprint(len(slice.Devices)), fromNodes)
 	}
 	for _, driver := range slices.Sorted(maps.Keys(common.attachLimits)) {
 		source := fromType
@@ -44,24 +50,22 @@ func (d *draft) resources() *model.Node {
 		d.figure("volumes of "+driver, fmt.Sprint(common.attachLimits[driver]), source)
 	}
 	for name, value := range d.StaticPods.All() {
-		if value > 0 {
-			d.figure("static pods' "+name, quantity(name, value), fromNodes)
-		}
+		d.figure("static pods' "+name, quantity(name, value), fromNodes)
 	}
-	return &model.Node{Capacity: common.capacity, Allocatable: common.allocatable, AttachLimits: common.attachLimits}
 }
 
 // shapeOf corrects the estimate for a type by the group's real nodes of that type.
 func (d *draft) shapeOf(t model.LaunchType) shape {
 	s, seen := d.estimate(t), d.lesson.shape(t.Name)
-	// A card that is shared out goes by other names. But a device that is merely absent is not
-	// unlearned: an empty group could never show that its plugin has been repaired.
-	if seen.Allocatable.Get(nvidiaGPU) == 0 && offers(seen.Allocatable, nvidiaGPU) {
+	s.slices = d.devicesOf(t.Name)
+	// A card that is shared out goes by other names, or is in a resource slice. But a device that is merely
+	// absent is not unlearned: an empty group could never show that its plugin has been repaired.
+	if seen.Allocatable.Get(nvidiaGPU) == 0 && (offers(seen.Allocatable, nvidiaGPU) || slices.ContainsFunc(seen.Devices, isNVIDIA)) {
 		s.set(nvidiaGPU, 0, 0, fromNodes)
 	}
 	for name, value := range seen.Allocatable.All() {
 		restated := d.lesson.Former && (s.sources[name] == fromUserData || name == model.Storage && t.Boot.DiskGiB > 0)
-		if value > 0 && !restated {
+		if !restated {
 			s.set(name, max(seen.Capacity.Get(name), value), value, fromNodes)
 		}
 	}
@@ -79,6 +83,9 @@ func (s *shape) narrow(other shape) {
 		}
 	}
 	s.attachLimits = lowerLimits(s.attachLimits, other.attachLimits)
+	if countDevices(other.slices) < countDevices(s.slices) {
+		s.slices = other.slices
+	}
 }
 
 // lowerLimits takes a driver that only one side knows to have that side's limit.
@@ -98,7 +105,7 @@ func lowerLimits(a, b map[string]int) map[string]int {
 // offers counts a slice of an NVIDIA card, under whatever name, as the card.
 func offers(r model.Resources, name string) bool {
 	return r.Get(name) > 0 || name == nvidiaGPU &&
-		slices.ContainsFunc(r.Extended, func(a model.Amount) bool { return a.Value > 0 && strings.HasPrefix(a.Name, "nvidia.com/") })
+		slices.ContainsFunc(r.Extended, func(a model.Amount) bool { return strings.HasPrefix(a.Name, "nvidia.com/") })
 }
 
 func quantity(name string, value int64) string {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/asg"
 	"github.com/outrigger-autoscaler/outrigger/pkg/control"
+	"github.com/outrigger-autoscaler/outrigger/pkg/report"
 )
 
 // Options is everything that the command line says. Fields are named after their flags.
@@ -55,6 +56,14 @@ type Lease struct {
 	Enabled                              bool
 	Name                                 string
 	Duration, RenewDeadline, RetryPeriod time.Duration
+}
+
+// Report is the part that reports need.
+func (o *Options) Report() report.Config {
+	return report.Config{
+		Control: o.Control, Namespace: o.Namespace, StatusConfigMap: o.StatusConfigMap, WriteStatus: o.WriteStatus,
+		PerGroupMetrics: o.PerGroupMetrics, MaxInactivity: o.MaxInactivity, MaxStartup: o.MaxStartup,
+	}
 }
 
 // Parse reads a command line without the program's name. Parse(nil) gives the defaults. An error is one

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/callerkey"
+	"github.com/outrigger-autoscaler/outrigger/pkg/report/inspect"
 )
 
 // section is flags that share a subject and a treatment.
@@ -209,7 +210,7 @@ func (f *Flags) ownFlags() []flag {
 	return []flag{
 		{"aws-proxy-url", "http://127.0.0.1:8086", loopbackURL(&o.ProxyURL), "Where awsproxy listens. Loopback only."},
 		{"caller-key-file", callerkey.DefaultPath, text("FILE", &o.CallerKeyFile), "The key, made by awsproxy, with which requests to it are signed."},
-		{"inspect-address", DefaultInspectAddress, loopbackAddress(&o.InspectAddress), "Where the status page and the answers for explain and status are served. Loopback only; empty turns them off."},
+		{"inspect-address", inspect.DefaultAddress, loopbackAddress(&o.InspectAddress), "Where the status page and the answers for explain and status are served. Loopback only; empty turns them off."},
 		{"dry-run", "false", boolean(&o.Control.DryRun), "Plan beside another autoscaler and report the differences. Take no lease and write nothing."},
 		{"withdraw-with-scale-in-protection", "false", boolean(&o.Control.ProtectedWithdrawal), "Withdraw an unfilled request from a group that has nodes, protecting them from scale-in meanwhile. Needs autoscaling:SetInstanceProtection."},
 		{"consolidation", "false", boolean(&c.Enabled), "Remove any node whose pods fit elsewhere, and replace nodes by cheaper ones."},
@@ -218,9 +219,6 @@ func (f *Flags) ownFlags() []flag {
 		{"consolidation-window", "", windows(&c.Windows), "When a replacement may start, in UTC, such as 'Mon-Fri 22:00-06:00', 'Sat,Sun' or '02:00-05:00'. Unset, at any time."},
 	}
 }
-
-// DefaultInspectAddress is where the subcommands look for a running autoscaler.
-const DefaultInspectAddress = "127.0.0.1:8088"
 
 func builtInFlags() []flag {
 	return []flag{

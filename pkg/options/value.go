@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/report/inspect"
 )
 
 // value is a pflag.Value that parses into a field of Options.
@@ -224,8 +225,8 @@ func loopbackAddress(into *string) *value {
 			return "", nil
 		}
 		host, err := hostOf(s)
-		if err == nil && !IsLoopback(host) {
-			err = errors.New("its answers name workloads, so it must be on loopback, such as " + DefaultInspectAddress + "; reach it with kubectl port-forward")
+		if err == nil && !inspect.IsLoopback(host) {
+			err = errors.New("its answers name workloads, so it must be on loopback, such as " + inspect.DefaultAddress + "; reach it with kubectl port-forward")
 		}
 		return s, err
 	})
@@ -242,15 +243,9 @@ func hostOf(address string) (string, error) {
 func loopbackURL(into *string) *value {
 	return single("URL", into, func(s string) (string, error) {
 		u, err := url.Parse(strings.TrimSuffix(s, "/"))
-		if err != nil || u.Scheme != "http" || !IsLoopback(u.Hostname()) || u.String() != "http://"+u.Host {
+		if err != nil || u.Scheme != "http" || !inspect.IsLoopback(u.Hostname()) || u.String() != "http://"+u.Host {
 			return "", errors.New("awsproxy runs in the same pod, so write a loopback URL such as http://127.0.0.1:8086")
 		}
 		return u.String(), nil
 	})
-}
-
-// IsLoopback reports whether host is a loopback address or localhost. It looks nothing up.
-func IsLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }

@@ -1,0 +1,63 @@
+package inspect
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// Client asks a running autoscaler.
+type Client struct{ Address string }
+
+// Status returns the state of the whole.
+func (c Client) Status(ctx context.Context) (*Status, error) { return get[Status](ctx, c, "status") }
+
+// Pod says why a pod is pending.
+func (c Client) Pod(ctx context.Context, key model.PodKey) (*Explanation, error) {
+	return get[Explanation](ctx, c, "pods/"+url.PathEscape(key.Namespace)+"/"+url.PathEscape(key.Name))
+}
+
+// Node says why a node stays, or when it goes.
+func (c Client) Node(ctx context.Context, name string) (*Explanation, error) {
+	return get[Explanation](ctx, c, "nodes/"+url.PathEscape(name))
+}
+
+// Group says whether a group can grow, and what its next node is expected to be.
+func (c Client) Group(ctx context.Context, name string) (*Explanation, error) {
+	return get[Explanation](ctx, c, "groups/"+url.PathEscape(name))
+}
+
+func get[T any](ctx context.Context, c Client, path string) (*T, error) {
+	target, err := url.Parse("http://" + c.Address + "/api/" + path)
+	if err != nil || target.Host != c.Address || !IsLoopback(target.Hostname()) {
+		return nil, fmt.Errorf("--inspect-address=%q: write a loopback host and port, such as %s", c.Address, DefaultAddress)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	client := http.Client{Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	reply, err := client.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("no autoscaler answers at %s (%w); run this inside its pod with kubectl exec, or beside a kubectl port-forward, "+
+			"and pass --inspect-address if it listens elsewhere", c.Address, errors.Unwrap(err))
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		const longestMessage = 4096
+		message, _ := io.ReadAll(io.LimitReader(reply.Body, longestMessage))
+		return nil, errors.New(printable(string(message)))
+	}
+	var document T
+	if err := json.NewDecoder(reply.Body).Decode(&document); err != nil {
+		return nil, fmt.Errorf("what answers at %s is not an autoscaler's inspect listener: %w", c.Address, err)
+	}
+	return &document, nil
+}

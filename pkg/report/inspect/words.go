@@ -1,0 +1,79 @@
+package inspect
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// moment words a time, and how far it is from now. It is empty for the zero time.
+func moment(t, now time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%s (%s)", t.UTC().Format("2006-01-02 15:04:05 MST"), distance(t, now))
+}
+
+func distance(t, now time.Time) string {
+	if t.After(now) {
+		return "in " + duration.HumanDuration(t.Sub(now))
+	}
+	return duration.HumanDuration(now.Sub(t)) + " ago"
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func hourly(amount float64, currency string) string {
+	return strings.Join(strings.Fields(fmt.Sprintf("%.3f %s an hour", amount, currency)), " ")
+}
+
+func percent(part, whole int64) int {
+	if whole <= 0 {
+		return 0
+	}
+	return int(100*float64(part)/float64(whole) + 0.5)
+}
+
+func amounts(r model.Resources) string {
+	parts := []string{fmt.Sprintf("cpu %dm", r.MilliCPU), fmt.Sprintf("memory %dMi", r.Memory>>20)}
+	if r.Storage > 0 {
+		parts = append(parts, fmt.Sprintf("ephemeral-storage %dMi", r.Storage>>20))
+	}
+	for _, a := range r.Extended {
+		parts = append(parts, fmt.Sprintf("%s %d", a.Name, a.Value))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// sentence gives a phrase a capital and a full stop.
+func sentence(phrase string) string {
+	if phrase == "" {
+		return ""
+	}
+	first, size := utf8.DecodeRuneInString(phrase)
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(phrase[size:], ".") + "."
+}
+
+// printable keeps text from the cluster or from AWS from steering the terminal, or breaking a table.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case !unicode.IsPrint(r):
+			return utf8.RuneError
+		}
+		return r
+	}, strings.TrimSpace(s))
+}

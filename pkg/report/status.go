@@ -1,0 +1,257 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v2"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/control"
+	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
+)
+
+const (
+	// statusGap is the least time between two writes of the status.
+	statusGap = 2 * time.Second
+	// statusTimeLayout is that of the status's time and of the last-updated annotation.
+	statusTimeLayout = "2006-01-02 15:04:05.999999999 -0700 MST"
+	// A ConfigMap holds a mebibyte, which several hundred groups share with the controller's memory.
+	maxBackoffMessage = 500
+	maxStatusMessage  = 4096
+)
+
+// The status has Cluster Autoscaler's keys, in its order, and no others: some readers parse it strictly,
+// and more of them grep it.
+type (
+	status struct {
+		Time        string        `yaml:"time"`
+		State       string        `yaml:"autoscalerStatus"`
+		Message     string        `yaml:"message,omitempty"`
+		ClusterWide scopeStatus   `yaml:"clusterWide,omitempty"`
+		NodeGroups  []scopeStatus `yaml:"nodeGroups,omitempty"`
+	}
+	// scopeStatus is about one group or, without a name, the cluster.
+	scopeStatus struct {
+		Name      string    `yaml:"name,omitempty"`
+		Health    condition `yaml:"health"`
+		ScaleUp   condition `yaml:"scaleUp"`
+		ScaleDown condition `yaml:"scaleDown"`
+	}
+	condition struct {
+		Status     string      `yaml:"status"`
+		NodeCounts *nodeCounts `yaml:"nodeCounts,omitempty"`
+		Target     *int        `yaml:"cloudProviderTarget,omitempty"`
+		Min        *int        `yaml:"minSize,omitempty"`
+		Max        *int        `yaml:"maxSize,omitempty"`
+		Backoff    backoffInfo `yaml:"backoffInfo,omitempty"`
+		Candidates int         `yaml:"candidates,omitempty"`
+		Probed     string      `yaml:"lastProbeTime"`
+		Changed    string      `yaml:"lastTransitionTime"`
+	}
+	backoffInfo struct {
+		Code    string `yaml:"errorCode,omitempty"`
+		Message string `yaml:"errorMessage,omitempty"`
+	}
+	nodeCounts struct {
+		Registered struct {
+			Total        int `yaml:"total"`
+			Ready        int `yaml:"ready"`
+			NotStarted   int `yaml:"notStarted"`
+			Suspended    int `yaml:"suspended"`
+			BeingDeleted int `yaml:"beingDeleted,omitempty"`
+			Unready      struct {
+				Total           int `yaml:"total"`
+				ResourceUnready int `yaml:"resourceUnready"`
+			} `yaml:"unready,omitempty"`
+		} `yaml:"registered,omitempty"`
+		LongUnregistered int `yaml:"longUnregistered"`
+		Unregistered     int `yaml:"unregistered"`
+	}
+)
+
+// KeepStatus hands store the status ConfigMap's text and its last-updated annotation: when the status
+// changes, and once each scan interval. It stores nothing on a standby or in a dry run, and returns when
+// ctx ends.
+func (r *Reporter) KeepStatus(ctx context.Context, store func(ctx context.Context, text, lastUpdated string) error) {
+	if !r.config.WriteStatus {
+		return
+	}
+	w := statusWriter{heartbeat: r.config.Control.ScanInterval, store: store}
+	failing := false
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.statusDue:
+		}
+		err := w.write(ctx, r.View())
+		if err != nil && !failing && ctx.Err() == nil {
+			r.log.Warn("The status ConfigMap cannot be written; scaling goes on", "error", err)
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+		case <-time.After(statusGap):
+		}
+	}
+}
+
+type statusWriter struct {
+	heartbeat time.Duration
+	store     func(ctx context.Context, text, lastUpdated string) error
+	// stored is the last status that was stored, before its times were added.
+	stored   status
+	storedAt time.Time
+	// timed is the last status that was made, for the times of its transitions.
+	timed status
+}
+
+func (w *statusWriter) write(ctx context.Context, v *control.View) error {
+	if !acting(v) {
+		return nil
+	}
+	s := newStatus(v)
+	// The loop's own heartbeat may come a moment early, and must not be skipped for it.
+	if v.At.Sub(w.storedAt) < w.heartbeat-statusGap && reflect.DeepEqual(s, w.stored) {
+		return nil
+	}
+	w.timed = s.at(v.At, w.timed)
+	text, err := yaml.Marshal(w.timed)
+	if err == nil {
+		err = w.store(ctx, string(text), w.timed.Time)
+	}
+	if err == nil {
+		w.stored, w.storedAt = s, v.At
+	}
+	return err
+}
+
+func newStatus(v *control.View) status {
+	if v.Waiting != "" {
+		return status{State: "Initializing", Message: statusMessage(v)}
+	}
+	s := status{State: "Running", Message: statusMessage(v)}
+	growing, candidates := false, 0
+	for i := range v.Groups {
+		g := &v.Groups[i]
+		health := healthCondition(g.Healthy, g.Counts)
+		health.Target, health.Min, health.Max = &g.Desired, &g.Min, &g.Max
+		s.NodeGroups = append(s.NodeGroups, scopeStatus{Name: g.Name, Health: health, ScaleUp: scaleUpCondition(g), ScaleDown: scaleDownCondition(g.Candidates)})
+		growing, candidates = growing || len(g.Upcoming) > 0, candidates+g.Candidates
+	}
+	s.ClusterWide = scopeStatus{Health: healthCondition(v.Healthy, v.Counts), ScaleUp: condition{Status: "NoActivity"}, ScaleDown: scaleDownCondition(candidates)}
+	if growing {
+		s.ClusterWide.ScaleUp.Status = "InProgress"
+	}
+	return s
+}
+
+func healthCondition(healthy bool, c control.Counts) condition {
+	counts := &nodeCounts{LongUnregistered: c.LongUnregistered, Unregistered: c.Unregistered}
+	r := &counts.Registered
+	r.Ready, r.NotStarted, r.Suspended, r.BeingDeleted = c.Ready, c.NotStarted, c.Suspended, c.BeingDeleted
+	r.Unready.Total, r.Unready.ResourceUnready = c.Unready, c.ResourceUnready
+	r.Total = c.Ready + c.NotStarted + c.Suspended + c.BeingDeleted + c.Unready
+	if healthy {
+		return condition{Status: "Healthy", NodeCounts: counts}
+	}
+	return condition{Status: "Unhealthy", NodeCounts: counts}
+}
+
+func scaleUpCondition(g *control.GroupView) condition {
+	switch reason, backedOff := backoffReason(g); {
+	case len(g.Upcoming) > 0:
+		return condition{Status: "InProgress"}
+	case backedOff:
+		message := g.Closed.Detail
+		if g.Failure != nil {
+			message = g.Failure.Message
+		}
+		return condition{Status: "Backoff", Backoff: backoffInfo{Code: reason, Message: shorten(message, maxBackoffMessage)}}
+	case !g.Healthy:
+		return condition{Status: "Unhealthy"}
+	}
+	return condition{Status: "NoActivity"}
+}
+
+// backoffReason is the error code under which Cluster Autoscaler would have backed the group off.
+func backoffReason(g *control.GroupView) (reason string, backedOff bool) {
+	switch {
+	case g.Closed == nil || g.Closed.Code != plan.BackedOff && g.Closed.Code != plan.SharedShortage:
+		return "", false
+	case g.Failure == nil:
+		return unfulfilled, true
+	}
+	return failureReason(g.Failure.Cause), true
+}
+
+func scaleDownCondition(candidates int) condition {
+	if candidates > 0 {
+		return condition{Status: "CandidatesPresent", Candidates: candidates}
+	}
+	return condition{Status: "NoCandidates"}
+}
+
+// statusMessage is what an operator should know and the other keys cannot say, one thing to a line.
+func statusMessage(v *control.View) string {
+	var lines, blocked []string
+	if halted := Halted(v); halted != "" {
+		lines = append(lines, halted)
+	}
+	for _, p := range v.Pauses {
+		lines = append(lines, DescribePause(p))
+	}
+	for _, g := range v.Groups {
+		if g.Debt > 0 {
+			lines = append(lines, fmt.Sprintf("group %s: AWS still owes %d node(s), worth %.2f %s an hour", g.Name, g.Debt, g.DebtCost, v.Currency))
+		}
+		if g.Template == nil && g.Closed != nil {
+			lines = append(lines, fmt.Sprintf("group %s: %s", g.Name, g.Closed.Detail))
+		}
+	}
+	for i := range v.Nodes {
+		if kept := v.Nodes[i].Kept; kept != nil && kept.Pod != nil && IsBlocked(kept) {
+			blocked = append(blocked, fmt.Sprintf("%s (pod %s)", kept.Node, kept.Pod))
+		}
+	}
+	if len(blocked) > 0 {
+		lines = append(lines, "nodes kept by a pod: "+List(blocked))
+	}
+	return shorten(strings.Join(lines, "\n"), maxStatusMessage)
+}
+
+// at returns a copy of s with its times set. A condition that has not changed keeps its transition from before.
+func (s status) at(now time.Time, before status) status {
+	s.Time = now.UTC().Format(statusTimeLayout)
+	if s.State != "Running" {
+		return s
+	}
+	stamp := now.UTC().Format(time.RFC3339)
+	s.ClusterWide.stamp(stamp, before.ClusterWide)
+	s.NodeGroups = slices.Clone(s.NodeGroups)
+	for i := range s.NodeGroups {
+		var was scopeStatus
+		if j, found := slices.BinarySearchFunc(before.NodeGroups, s.NodeGroups[i].Name, func(g scopeStatus, name string) int { return strings.Compare(g.Name, name) }); found {
+			was = before.NodeGroups[j]
+		}
+		s.NodeGroups[i].stamp(stamp, was)
+	}
+	return s
+}
+
+func (s *scopeStatus) stamp(now string, before scopeStatus) {
+	s.Health.stamp(now, before.Health)
+	s.ScaleUp.stamp(now, before.ScaleUp)
+	s.ScaleDown.stamp(now, before.ScaleDown)
+}
+
+func (c *condition) stamp(now string, before condition) {
+	c.Probed, c.Changed = now, now
+	if c.Status == before.Status {
+		c.Changed = before.Changed
+	}
+}

@@ -55,7 +55,7 @@ chart-test: need-helm need-kubectl ## Test the rendered chart and the Kustomize 
 	go test -count=1 ./charts
 
 E2E_ARCH := $(shell go env GOARCH)
-E2E_TEST  = E2E_IMAGES=$(CACHE)/e2e go test -tags e2e -count=1 -timeout 15m $(E2E_FLAGS)
+E2E_TEST  = E2E_IMAGES=$(CACHE)/e2e go test -tags e2e -count=1 -parallel 5 -timeout 15m $(E2E_FLAGS)
 
 e2e-images: TAG = latest
 e2e-images: need-helm need-kubectl packer programs-linux_$(E2E_ARCH)

@@ -4,6 +4,8 @@
 # With E2E_SETUP=kubelet it also keeps a real kubelet from changing the host.
 set -euo pipefail
 self=$(realpath "$0")
+# Otherwise mount keeps records in the host's /run.
+mount() { command mount --no-mtab "$@"; }
 
 # Prints "<type> <mount point> <our cgroup>" for each hierarchy.
 hierarchies() {
@@ -67,6 +69,7 @@ outside() {
 in_cgroups() {
   local mount ours view
   mkdir "$TMPDIR/cgroup"
+  mount -t tmpfs tmpfs "$TMPDIR/cgroup"
   while read -r _ mount ours; do
     view=$TMPDIR/cgroup${mount#/sys/fs/cgroup}
     mkdir -p "$view"
@@ -82,8 +85,9 @@ enter_namespaces() {
 
 shield_host() {
   local setting path
+  umount --lazy /sys
   mount -t sysfs -o ro sysfs /sys
-  mount --rbind "$TMPDIR/cgroup" /sys/fs/cgroup
+  mount --move "$TMPDIR/cgroup" /sys/fs/cgroup
   # Only the network settings belong to our namespace.
   mount --bind /proc/sys /proc/sys
   mount --bind /proc/sys/net /proc/sys/net

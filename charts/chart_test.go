@@ -105,8 +105,9 @@ func TestCredentialSourceIsPinnedWhenARoleIsNamed(t *testing.T) {
 	const role = "rbac: {serviceAccount: {annotations: {eks.amazonaws.com/role-arn: arn}}}\n"
 	for values, want := range map[string][]string{
 		"":   {},
-		role: {"--credential-source=irsa"},
-		role + "awsproxy: {credentialSource: pod-identity}": {"--credential-source=pod-identity"},
+		role: {"--credentials-source=irsa,pod-identity"},
+		role + "awsAccessKeyID: id\nawsSecretAccessKey: secret": {},
+		role + "awsproxy: {credentialsSource: pod-identity}":    {"--credentials-source=pod-identity"},
 	} {
 		equal(t, values, podOf(t, render(t, "ca", discovery+values)).proxy.Command[2:], want)
 	}

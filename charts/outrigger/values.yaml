@@ -78,9 +78,9 @@ extraVolumeSecrets: {}
 awsproxy:
   # false makes it a plain container, for Kubernetes 1.28 and older.
   nativeSidecar: true
-  # The one place to take credentials from: irsa, pod-identity, environment, shared-config, imds,
-  # or auto for the SDK's order. When empty: irsa if the service account names a role, else auto.
-  credentialSource: ""
+  # Where credentials may come from: a comma list of irsa, pod-identity, environment, shared-config
+  # and imds, or auto. When empty: irsa,pod-identity if the service account names a role, else auto.
+  credentialsSource: ""
   # Flags, written like extraArgs above.
   extraArgs: {}
   image:

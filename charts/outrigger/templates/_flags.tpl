@@ -48,20 +48,24 @@
 {{- end }}
 {{- end -}}
 
-{{/* Pinning makes a pod that the IRSA webhook missed say so, instead of using the node's role. */}}
-{{- define "outrigger.credentialSource" -}}
+{{/*
+Pinning makes a pod that the IRSA webhook missed say so, instead of using the node's role. Static
+keys outrank a role, as they do in CA.
+*/}}
+{{- define "outrigger.credentialsSource" -}}
 {{- $annotations := include "outrigger.templatedMap" (list . .Values.rbac.serviceAccount.annotations) | fromYaml -}}
-{{- if .Values.awsproxy.credentialSource -}}
-{{- .Values.awsproxy.credentialSource -}}
-{{- else if get $annotations "eks.amazonaws.com/role-arn" -}}
-irsa
+{{- if .Values.awsproxy.credentialsSource -}}
+{{- .Values.awsproxy.credentialsSource -}}
+{{- else if and (get $annotations "eks.amazonaws.com/role-arn") (not .Values.awsAccessKeyID) -}}
+{{- /* With an association as well, the webhook injects Pod Identity instead. */ -}}
+irsa,pod-identity
 {{- end -}}
 {{- end -}}
 
 {{- define "outrigger.proxyFlags" -}}
 - --caller-key-file={{ include "outrigger.callerKeyFile" . }}
-{{- with include "outrigger.credentialSource" . }}
-- --credential-source={{ . }}
+{{- with include "outrigger.credentialsSource" . }}
+- --credentials-source={{ . }}
 {{- end }}
 {{- with include "outrigger.userFlag" (list . "cloud-config") | default .Values.cloudConfigPath }}
 - {{ printf "--cloud-config=%s" . | quote }}

@@ -157,9 +157,9 @@ func findPod(v *control.View, key model.PodKey) (*plan.Need, *model.Pod, error) 
 	}
 	hint := ""
 	if len(near) > 0 {
-		hint = "; these are: " + report.PodNames(near)
+		hint = "; pending under a like name: " + report.PodNames(near)
 	}
-	return nil, nil, fmt.Errorf("pod %s is not waiting for a node (it has one, the scheduler has not refused it, or there is no such pod)%s", key, hint)
+	return nil, nil, fmt.Errorf("pod %s is not waiting for a node (it has one, it has finished, or there is no such pod)%s", key, hint)
 }
 
 func answerFor(v *control.View, need *plan.Need) string {

@@ -103,7 +103,7 @@ func (st *Status) String() string {
 		}))
 	}
 	s.paragraph("", strings.Fields("GROUP TYPE MIN DESIRED MAX READY COMING UNNEEDED OWED COST/H STATE"), rows(st.Groups, Group.line))
-	s.paragraph(title("Pending", len(st.Pending)), []string{"POD", "ALIKE", "WHY"}, rows(printed(st.Pending), Pending.line))
+	s.paragraph(title("Pending", len(st.Pending)), []string{"POD", "COUNT", "WHY"}, rows(printed(st.Pending), Pending.line))
 	s.paragraph(title("Leaving", st.LeavingNodes), nil, rows(printed(st.Leaving), Fate.line))
 	s.paragraph(title("Blocked", st.BlockedNodes), nil, rows(printed(st.Blocked), Fate.line))
 	s.list(title("Warnings", len(st.Warnings)), printed(st.Warnings)...)
@@ -130,9 +130,10 @@ func (st *Status) summary() [][]string {
 	lines := [][]string{
 		{"Outrigger:", fmt.Sprintf("%s, %s", st.Version, st.Role)},
 		{"AWS:", st.AWS.line()},
-		{"Nodes:", strings.Join(nodes, ", ")},
 		{"Pending pods:", strconv.Itoa(st.PendingPods)},
-		{"Cost:", hourly(st.Cost, st.Currency)},
+	}
+	if st.Planned {
+		lines = append(lines, []string{"Nodes:", strings.Join(nodes, ", ")}, []string{"Cost:", hourly(st.Cost, st.Currency)})
 	}
 	if st.PossibleSaving > 0 {
 		lines = append(lines, []string{"Possible saving:", strings.TrimSuffix(hourly(st.PossibleSaving, st.Currency)+" with --consolidation; "+st.Swap, "; ")})
@@ -147,7 +148,10 @@ func (a Access) line() string {
 	} else if a.OK {
 		state = "ok"
 	}
-	return strings.Join(slices.DeleteFunc([]string{state, string(a.Source), a.Identity, a.Region}, func(s string) bool { return s == "" }), ", ")
+	if known := strings.Fields(string(a.Source) + " " + a.Identity + " " + a.Region); len(known) > 0 {
+		state += " (" + strings.Join(known, ", ") + ")"
+	}
+	return state
 }
 
 func (g Group) line() []string {

@@ -26,6 +26,8 @@ type Status struct {
 	// Halted is why nothing at all can be scaled now.
 	Halted string `json:"halted,omitempty"`
 	AWS    Access `json:"aws"`
+	// Planned is false until the cluster and the groups have been read. Nodes and costs are unknown till then.
+	Planned bool `json:"planned"`
 	// Nodes counts every node by state, and instances without one as unregistered.
 	Nodes map[string]int `json:"nodes"`
 
@@ -45,8 +47,8 @@ type Status struct {
 	Blocked      []Fate `json:"blocked"`
 
 	StatusConfigMap ConfigMap `json:"statusConfigMap"`
-	Pauses   []Pause `json:"pauses"`
-	Warnings []string `json:"warnings"`
+	Pauses          []Pause   `json:"pauses"`
+	Warnings        []string  `json:"warnings"`
 	// Decisions is newest first.
 	Decisions []Decision `json:"decisions"`
 	// Shadow is set in a dry run.
@@ -126,7 +128,7 @@ type Decision struct {
 func newStatus(v *control.View, statusConfigMap ConfigMap) *Status {
 	c := v.Counts
 	s := &Status{
-		At: v.At, Version: version.String(), Role: roleOf(v), Halted: report.Halted(v), AWS: newAccess(v), StatusConfigMap: statusConfigMap,
+		At: v.At, Version: version.String(), Role: roleOf(v), Halted: report.Halted(v), AWS: newAccess(v), Planned: v.Waiting == "", StatusConfigMap: statusConfigMap,
 		Nodes: map[string]int{
 			"ready": c.Ready, "notStarted": c.NotStarted, "unready": c.Unready, "suspended": c.Suspended,
 			"beingDeleted": c.BeingDeleted, "unregistered": c.Unregistered + c.LongUnregistered,

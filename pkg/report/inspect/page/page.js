@@ -66,6 +66,7 @@ async function get(path) {
 
 function showHeader(s) {
   Object.assign($("#role"), { hidden: false, textContent: spaced(s.role), className: `tag ${s.role === "leader" ? "good" : "warn"}` });
+  $("main").classList.toggle("unplanned", !s.planned);
   $("#updated").textContent = `${s.version} · as of ${new Date(s.at).toLocaleTimeString()}`;
   const problem = s.aws.ok && s.aws.problem;
   fill("#banners",
@@ -86,10 +87,12 @@ function showTiles(s) {
   const owed = sum(s.groups.map((g) => g.owedCost));
   fill("#tiles",
     tile("AWS access", problem?.code ?? (ok ? "Working" : "Not read yet"), [source, region, identity].filter(Boolean).join(" · "), problem ? "bad" : ok ? "good" : "warn"),
-    tile("Ready nodes", s.nodes.ready, states.join(", ") || "none in any other state"),
-    tile("Pending pods", s.pendingPods, `${unserved || "none"} that no group can help`, unserved ? "warn" : ""),
-    tile("Cost per hour", money(s.cost, s.currency), owed ? `${money(owed, s.currency)} more if AWS fills its debt` : "managed groups"),
-    tile("Possible saving per hour", money(s.possibleSaving, s.currency), s.swap ?? (s.possibleSaving ? "with --consolidation" : "none found")));
+    tile("Pending pods", s.pendingPods, s.planned ? `${unserved || "none"} that no group can help` : "not planned for yet", unserved ? "warn" : ""),
+    s.planned && [
+      tile("Ready nodes", s.nodes.ready, states.join(", ") || "none in any other state"),
+      tile("Cost per hour", money(s.cost, s.currency), owed ? `${money(owed, s.currency)} more if AWS fills its debt` : "managed groups"),
+      tile("Possible saving per hour", money(s.possibleSaving, s.currency), s.swap ?? (s.possibleSaving ? "with --consolidation" : "none found")),
+    ]);
 }
 
 function showShadow({ shadow, at }) {

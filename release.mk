@@ -51,8 +51,8 @@ release-test:
 chart-lint: need-helm ## Lint the chart
 	helm lint --strict charts/outrigger --set autoDiscovery.clusterName=example
 
-chart-test: need-helm need-kubectl ## Test the rendered chart and the Kustomize patch
-	go test -count=1 ./charts
+chart-test: build control-plane need-helm need-kubectl need-prometheus ## Test the chart and the patch, and the alerts and dashboard on a real Prometheus
+	go test -tags integration -count=1 ./charts
 
 E2E_ARCH := $(shell go env GOARCH)
 E2E_TEST  = E2E_IMAGES=$(CACHE)/e2e go test -tags e2e -count=1 -parallel 5 -timeout 15m $(E2E_FLAGS)

@@ -79,15 +79,20 @@ func (m manifests) ids() []string {
 	return ids
 }
 
-// only decodes the one object of a kind, and fails on a field that T lacks.
-func only[T any](t *testing.T, m manifests, kind string) T {
+func (m manifests) one(t *testing.T, kind string) unstructured.Unstructured {
 	t.Helper()
 	matches := slices.DeleteFunc(slices.Clone(m), func(o unstructured.Unstructured) bool { return o.GetKind() != kind })
 	if len(matches) != 1 {
 		t.Fatalf("want one %s among %q", kind, m.ids())
 	}
+	return matches[0]
+}
+
+// only decodes the one object of a kind, and fails on a field that T lacks.
+func only[T any](t *testing.T, m manifests, kind string) T {
+	t.Helper()
 	var typed T
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(matches[0].Object, &typed, true); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(m.one(t, kind).Object, &typed, true); err != nil {
 		t.Fatalf("%s: %v", kind, err)
 	}
 	return typed

@@ -185,6 +185,7 @@ serviceMonitor:
   relabelings: []
   metricRelabelings: []
 
+# Needs the Prometheus Operator, and something that scrapes the pod, such as the ServiceMonitor.
 prometheusRule:
   enabled: false
   namespace: monitoring
@@ -192,6 +193,9 @@ prometheusRule:
   interval: ""
   # Include the alerts of files/alerts.yaml.
   defaultRules: true
+  # Label matchers that select this release's series in those alerts. The default fits the
+  # ServiceMonitor: job="<full name>", namespace="<release namespace>".
+  scope: ""
   # Your own rules; templates.
   rules: []
 

@@ -103,7 +103,10 @@ func TestShadowSeesTheNeedAndChangesNothing(t *testing.T) {
 	}
 
 	r.deploy(large, 1)
-	r.eventually("the shadow reports a scale-up", func() bool { return strings.Contains(r.run("kubectl", "logs", pod), "would") })
+	r.eventually("the shadow reports a scale-up", func() bool {
+		_, metrics, _ := r.curl(pod, "8085", "/metrics")
+		return strings.Contains(string(metrics), `outrigger_shadow_comparisons{verdict="only-outrigger-adds"} 1`)
+	})
 	r.wantCapacity(0)
 	if holder := r.leader(); holder != "" {
 		r.Errorf("%s holds the lease", holder)

@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,29 +37,39 @@ func (c Client) Group(ctx context.Context, name string) (*Explanation, error) {
 }
 
 func get[T any](ctx context.Context, c Client, path string) (*T, error) {
-	target, err := url.Parse("http://" + c.Address + "/api/" + path)
-	if err != nil || target.Host != c.Address || !IsLoopback(target.Hostname()) {
-		return nil, fmt.Errorf("--inspect-address=%q: write a loopback host and port, such as %s", c.Address, DefaultAddress)
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
-	if err != nil {
+	var text bytes.Buffer
+	if err := c.Copy(ctx, &text, "/api/"+path); err != nil {
 		return nil, err
 	}
-	client := http.Client{Timeout: 10 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	var document T
+	if err := json.Unmarshal(text.Bytes(), &document); err != nil {
+		return nil, fmt.Errorf("what answers at %s is not an autoscaler's inspect listener: %w", c.Address, err)
+	}
+	return &document, nil
+}
+
+// Copy writes the document at path to w. Any answer but 200 becomes an error with the answer's text.
+func (c Client) Copy(ctx context.Context, w io.Writer, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.Address+path, nil)
+	if err != nil || request.Host != c.Address || !IsLoopback(request.URL.Hostname()) {
+		return fmt.Errorf("--inspect-address=%q: write a loopback host and port, such as %s", c.Address, DefaultAddress)
+	}
+	client := http.Client{
+		// Only the wait for an answer is bounded, since a snapshot can take long through a port-forward.
+		Transport:     &http.Transport{ResponseHeaderTimeout: 15 * time.Second, DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	reply, err := client.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("no autoscaler answers at %s (%w); run this inside its pod with kubectl exec, or beside a kubectl port-forward, "+
+		return fmt.Errorf("no autoscaler answers at %s (%w); run this inside its pod with kubectl exec, or beside a kubectl port-forward, "+
 			"and pass --inspect-address if it listens elsewhere", c.Address, errors.Unwrap(err))
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
 		const longestMessage = 4096
 		message, _ := io.ReadAll(io.LimitReader(reply.Body, longestMessage))
-		return nil, errors.New(printable(string(message)))
+		return errors.New(cmp.Or(printable(string(message)), reply.Status))
 	}
-	var document T
-	if err := json.NewDecoder(reply.Body).Decode(&document); err != nil {
-		return nil, fmt.Errorf("what answers at %s is not an autoscaler's inspect listener: %w", c.Address, err)
-	}
-	return &document, nil
+	_, err = io.Copy(w, reply.Body)
+	return err
 }

@@ -34,12 +34,12 @@ func Handler(view func() *control.View, statusConfigMap ConfigMap) http.Handler 
 	mux.Handle("GET /api/pods/{namespace}/{name}", answer(func(r *http.Request) (*Explanation, error) {
 		return explainPod(view(), model.PodKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")})
 	}))
-	return guard(mux)
+	return Guard(mux)
 }
 
-// guard keeps other web sites out. One whose name resolves to loopback would otherwise share the page's
+// Guard keeps other web sites out. One whose name resolves to loopback would otherwise share the page's
 // origin in an operator's browser, for as long as a port-forward is open.
-func guard(next http.Handler) http.Handler {
+func Guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 			http.Error(w, "This listener answers only to localhost and loopback addresses; use kubectl port-forward.", http.StatusMisdirectedRequest)

@@ -15,8 +15,11 @@ import (
 	"github.com/outrigger-autoscaler/outrigger/pkg/version"
 )
 
-// maxRows bounds each list of a Status that grows with the cluster. The totals beside them are exact.
-const maxRows = 100
+// These bound each list of a Status that grows with the cluster. The totals beside them are exact.
+const (
+	maxRows     = 100
+	maxRefusals = 6
+)
 
 // Status is the state of the whole autoscaler. Amounts of money are per hour.
 type Status struct {
@@ -99,11 +102,13 @@ type Group struct {
 type Pending struct {
 	Pods int `json:"pods"`
 	// Pod is the one that has waited longest, and Since for how long.
-	Pod      string           `json:"pod"`
-	Since    time.Time        `json:"since,omitzero"`
-	Outcome  plan.Outcome     `json:"outcome"`
-	Answer   string           `json:"answer"`
-	Refusals []report.Refusal `json:"refusals,omitempty"`
+	Pod     string       `json:"pod"`
+	Since   time.Time    `json:"since,omitzero"`
+	Outcome plan.Outcome `json:"outcome"`
+	Answer  string       `json:"answer"`
+	// Refusals covers the first groups, and MoreGroups counts the rest. The pod's Explanation has them all.
+	Refusals   []report.Refusal `json:"refusals,omitempty"`
+	MoreGroups int              `json:"moreGroups,omitempty"`
 }
 
 // Fate is a node and what is to become of it, as its Explanation says.
@@ -222,7 +227,9 @@ func (s *Status) addPending(v *control.View) {
 		oldest := slices.MinFunc(c.pods, func(a, b *model.Pod) int {
 			return cmp.Or(trueFirst(a.Refused != 0, b.Refused != 0), cmp.Compare(a.Refused, b.Refused))
 		})
-		row := Pending{Pods: len(c.pods), Pod: oldest.String(), Outcome: c.need.Outcome, Answer: answerFor(v, c.need), Refusals: report.Refusals(c.need.Obstacles)}
+		row := Pending{Pods: len(c.pods), Pod: oldest.String(), Outcome: c.need.Outcome, Answer: answerFor(v, c.need)}
+		shown := c.need.Obstacles[:min(len(c.need.Obstacles), maxRefusals)]
+		row.Refusals, row.MoreGroups = report.Refusals(shown), len(c.need.Obstacles)-len(shown)+c.need.Omitted
 		if oldest.Refused != 0 {
 			row.Since = oldest.Refused.Time()
 		}

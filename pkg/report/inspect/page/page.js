@@ -121,7 +121,8 @@ function showPending(s) {
   const entries = s.pending.map((p) => el("div.entry",
     el("div", link("pods", p.pod), p.pods > 1 && quiet(`and ${p.pods - 1} alike`),
       tag(spaced(p.outcome), p.outcome === "no-group-can-help" ? "warn" : ""), quiet(distance(p.since, s.at))),
-    list(p.refusals?.map((r) => [r.groups && el("b", `${r.groups.join(", ")}: `), r.reason])) ?? el("p", p.answer)));
+    list(p.refusals?.map((r) => [r.groups && el("b", `${r.groups.join(", ")}: `), r.reason])) ?? el("p", p.answer),
+    more(0, p.moreGroups, "groups")));
   fill("#pending > div", entries.length ? entries : quiet("No pod is waiting for a node."), more(sum(s.pending.map((p) => p.pods)), s.pendingPods, "pods"));
 }
 

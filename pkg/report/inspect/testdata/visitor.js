@@ -22,6 +22,10 @@ async function visit() {
   await until(".node");
   await frame();
   const millis = performance.now();
+  // What is off the screen is not laid out, and has no text, until it is scrolled to.
+  $("#pending").scrollIntoView();
+  await frame();
+  await frame();
   const dialogs = [
     await answerTo(() => $(".node.blocked").click()),
     await answerTo(() => $("#pending .link").click()),

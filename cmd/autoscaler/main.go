@@ -48,5 +48,6 @@ func rootCommand() *cobra.Command {
 		_, _ = memlimit.Set() // outside a container there is no limit to follow
 		return app.Run(c.Context(), o, log)
 	}
+	root.AddCommand(planCommand())
 	return root
 }

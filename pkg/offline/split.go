@@ -1,0 +1,169 @@
+package offline
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	// maxPiece bounds one object or YAML document. The API server's own limit is 3 MiB; the answer of an
+	// AWS call for thousands of instances is several times that.
+	maxPiece = 64 << 20
+	// yamlBatch is the size at which a long YAML list is cut between two items, so that memory does not
+	// grow with the list.
+	yamlBatch = 256 << 10
+)
+
+var errTooLarge = fmt.Errorf("one object is larger than %d MiB, which no kubectl or aws output holds; check that this is the right file", maxPiece>>20)
+
+// piece is a part of a file that can be decoded by itself.
+type piece struct {
+	text []byte
+	// line is where a YAML piece starts; it is zero for JSON.
+	line int
+	// itemType is that of the typed list in which the piece stands, whose items do not repeat it.
+	itemType typeMeta
+}
+
+// split cuts a file into pieces without holding more than one.
+func split(file io.Reader, yield func(piece) error) error {
+	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 64<<10)
+	if start, _ := text.Peek(text.Size()); k8syaml.IsJSONBuffer(start) || bytes.HasPrefix(start, []byte("[")) {
+		return splitJSON(text, yield)
+	}
+	return splitYAML(text, yield)
+}
+
+// splitJSON yields each item of a list, and each other top-level value whole.
+func splitJSON(text io.Reader, yield func(piece) error) error {
+	window := &io.LimitedReader{R: text, N: maxPiece}
+	decoder := jsontext.NewDecoder(window, lenient...)
+	emit := func(p piece) error {
+		window.N = maxPiece
+		return yield(p)
+	}
+	for {
+		var err error
+		switch decoder.PeekKind() {
+		case '{':
+			err = splitObject(decoder, emit)
+		case '[':
+			err = splitArray(decoder, typeMeta{}, emit)
+		case 'n': // a YAML document of comments alone
+			err = decoder.SkipValue()
+		default:
+			if _, err = decoder.ReadToken(); errors.Is(err, io.EOF) && window.N > 0 {
+				return nil
+			} else if err == nil {
+				err = errors.New("it holds plain text, not objects; save the output of kubectl or aws with -o yaml or --output json")
+			}
+		}
+		if window.N <= 0 {
+			return errTooLarge
+		}
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return fmt.Errorf("it ends in the middle of an object; save it again, whole (%w)", err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func splitObject(decoder *jsontext.Decoder, yield func(piece) error) error {
+	rest, isList := []byte{'{'}, false
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != '}' {
+		var name, value jsontext.Value
+		if name, err = decoder.ReadValue(); err != nil {
+			break
+		}
+		if name = name.Clone(); string(name) == `"items"` && decoder.PeekKind() == '[' {
+			isList = true
+			err = splitArray(decoder, typeOf(rest).item(), yield)
+		} else if value, err = decoder.ReadValue(); err == nil {
+			rest = append(append(append(append(rest, name...), ':'), value...), ',')
+		}
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	if err != nil || isList {
+		return err
+	}
+	return yield(piece{text: append(bytes.TrimSuffix(rest, []byte{','}), '}')})
+}
+
+func splitArray(decoder *jsontext.Decoder, itemType typeMeta, yield func(piece) error) error {
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != ']' {
+		var value jsontext.Value
+		if value, err = decoder.ReadValue(); err == nil {
+			err = yield(piece{text: value.Clone(), itemType: itemType})
+		}
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return err
+}
+
+// splitYAML yields each document. A long list as kubectl writes it, with its dashes in the first
+// column, is yielded as several shorter ones.
+func splitYAML(text io.Reader, yield func(piece) error) error {
+	lines := bufio.NewScanner(text)
+	lines.Buffer(nil, maxPiece)
+	current, inList := piece{line: 1}, false
+	for number := 1; lines.Scan(); number++ {
+		line, next := lines.Bytes(), piece{}
+		switch {
+		case isSeparator(line):
+			next, inList = piece{line: number}, false
+		case inList && len(current.text) > yamlBatch && bytes.HasPrefix(line, []byte("- ")):
+			next = piece{line: number - 1, text: []byte("items:\n")}
+		case len(line) > 0 && !bytes.ContainsAny(line[:1], " -#"):
+			inList = string(bytes.TrimRight(line, " \t")) == "items:"
+		}
+		if next.line != 0 {
+			if err := yield(current); err != nil {
+				return err
+			}
+			current = next
+		}
+		if current.text = append(append(current.text, line...), '\n'); len(current.text) > maxPiece {
+			return errTooLarge
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return errTooLarge
+	}
+	return errors.Join(lines.Err(), yield(current))
+}
+
+func isSeparator(line []byte) bool {
+	rest, found := bytes.CutPrefix(line, []byte("---"))
+	return found && (len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t')
+}
+
+// objects yields the piece's objects as JSON.
+func (p piece) objects(yield func(piece) error) error {
+	if p.line == 0 {
+		return yield(p)
+	}
+	text, err := yaml.YAMLToJSONStrict(p.text)
+	if err != nil {
+		// Parsing it again at its place in the file makes the message's line number the file's.
+		_, err = yaml.YAMLToJSONStrict(append(bytes.Repeat([]byte{'\n'}, p.line-1), p.text...))
+		return err
+	}
+	return splitJSON(bytes.NewReader(text), yield)
+}

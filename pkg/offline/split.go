@@ -37,7 +37,14 @@ type piece struct {
 // split cuts a file into pieces without holding more than one.
 func split(file io.Reader, yield func(piece) error) error {
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 64<<10)
-	if start, _ := text.Peek(text.Size()); k8syaml.IsJSONBuffer(start) || bytes.HasPrefix(start, []byte("[")) {
+	start, err := text.Peek(text.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if len(bytes.TrimSpace(start)) == 0 && err != nil {
+		return errors.New("it is empty; check the command that made it")
+	}
+	if k8syaml.IsJSONBuffer(start) || bytes.HasPrefix(start, []byte("[")) {
 		return splitJSON(text, yield)
 	}
 	return splitYAML(text, yield)
@@ -122,6 +129,7 @@ func splitArray(decoder *jsontext.Decoder, itemType typeMeta, yield func(piece) 
 func splitYAML(text io.Reader, yield func(piece) error) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxPiece)
+	lines.Split(scanYAMLLines)
 	current, inList := piece{line: 1}, false
 	for number := 1; lines.Scan(); number++ {
 		line, next := lines.Bytes(), piece{}
@@ -147,6 +155,16 @@ func splitYAML(text io.Reader, yield func(piece) error) error {
 		return errTooLarge
 	}
 	return errors.Join(lines.Err(), yield(current))
+}
+
+// scanYAMLLines also ends a line at a lone carriage return, as YAML does. Otherwise every document
+// after the first would go unseen.
+func scanYAMLLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if i := bytes.IndexByte(line, '\r'); i >= 0 {
+		return i + 1, line[:i], err
+	}
+	return advance, line, err
 }
 
 func isSeparator(line []byte) bool {

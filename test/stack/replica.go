@@ -40,7 +40,7 @@ func (s *Stack) NewReplica(name string, at Addresses, flags ...string) *Replica 
 	}
 	r.Proxy = program("awsproxy",
 		append(s.Cloud.Env(), "AWS_REGION="+s.Cloud.Region(), "AWS_ROLE_ARN="+s.roleARN, "AWS_WEB_IDENTITY_TOKEN_FILE="+s.tokenFile()),
-		[]string{"--listen=" + at.Endpoint, "--health-address=" + at.ProxyMetrics})
+		[]string{"--listen=" + at.Endpoint, "--health-listen=" + at.ProxyMetrics})
 	r.Core = program("autoscaler", []string{"POD_NAME=" + name}, slices.Concat([]string{
 		"--cloud-provider=aws", "--node-group-auto-discovery=asg:tag=" + discoveryTag, "--kubeconfig=" + s.kubeconfig,
 		"--aws-proxy-url=http://" + at.Endpoint, "--address=" + at.Metrics, "--inspect-address=" + at.Inspect,

@@ -1,6 +1,8 @@
 package fit
 
 import (
+	"slices"
+
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 )
 
@@ -8,6 +10,10 @@ func (q *Query) preparePeers() {
 	t, rules := q.trial, q.Kind.Peers
 	if rules == nil {
 		return
+	}
+	blind := func(term model.Term) bool { return len(term.Pods.NamespaceLabels) > 0 && !t.cluster.KnowsNamespaces() }
+	if slices.ContainsFunc(rules.Affinity, blind) || slices.ContainsFunc(rules.AntiAffinity, blind) {
+		q.unmodelled = "labels of namespaces that the autoscaler cannot read"
 	}
 	// A pod counts towards affinity only if it meets all the terms at once.
 	var all []*model.Selector
@@ -59,6 +65,9 @@ func checkAntiAffinity(q *Query, h *Host, why *Refusal) bool {
 }
 
 func checkOthersAntiAffinity(q *Query, h *Host, why *Refusal) bool {
+	if pass := q.trial.secondPass; pass != nil && pass.skipsGuards {
+		return true
+	}
 	for _, g := range q.trial.guardsAgainst(q.cohort) {
 		if n := g.holders.near(h); n > 0 && g.term.Pods.Allows(q.pod) {
 			return why.setTerm(OthersAntiAffinity, g.term, h, 0, n)

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 )
@@ -42,8 +42,8 @@ const (
 	outOfZone
 )
 
-// silent is for library calls that want a logger.
-var silent klog.Logger
+// silent is for library calls that want a logger. It discards everything.
+var silent logr.Logger
 
 func (t *Trial) filter(rules *model.NodeRules) *nodeFilter       { return t.filterOf(rules, true) }
 func (t *Trial) volumeFilter(rules *model.NodeRules) *nodeFilter { return t.filterOf(rules, false) }

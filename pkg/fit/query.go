@@ -15,7 +15,8 @@ type Query struct {
 	// pod is the first that asked.
 	pod *model.Pod
 	// blocked, if set, refuses every host.
-	blocked *Refusal
+	blocked    *Refusal
+	unmodelled string
 	// filters starts with the pod's own; those of its volumes follow.
 	filters []*nodeFilter
 	// checks holds the rules that apply, the cheap and lasting ones first.
@@ -28,6 +29,7 @@ type Query struct {
 	firstOfItsKind bool
 	spreads        []Spread
 	volumes        volumeNeeds
+	devices        deviceNeeds
 }
 
 // check is one rule. It reports whether the host passes and, if not and why is not nil, fills that in.
@@ -62,8 +64,8 @@ func (t *Trial) signature(b []byte, p *model.Pod) []byte {
 	for _, ref := range p.Claims() {
 		b = t.claimSignature(b, p, ref)
 	}
-	if len(p.Devices()) > 0 {
-		b = append(b, 'd')
+	for _, ref := range p.Devices() {
+		b = t.deviceSignature(b, p, ref)
 	}
 	return b
 }
@@ -72,8 +74,9 @@ func appendString(b []byte, s string) []byte { return append(append(b, s...), 0)
 
 func (t *Trial) newQuery(p *model.Pod) *Query {
 	k := p.Kind
-	q := &Query{Kind: k, trial: t, pod: p, filters: []*nodeFilter{t.filter(k.Nodes)}, cohort: t.cohort(k.Identity)}
+	q := &Query{Kind: k, trial: t, pod: p, unmodelled: k.Unmodelled, filters: []*nodeFilter{t.filter(k.Nodes)}, cohort: t.cohort(k.Identity)}
 	q.prepareVolumes()
+	q.prepareDevices()
 	q.preparePeers()
 	q.checks = make([]check, 0, 4)
 	applies := func(ok bool, c check) {
@@ -81,7 +84,7 @@ func (t *Trial) newQuery(p *model.Pod) *Query {
 			q.checks = append(q.checks, c)
 		}
 	}
-	applies(k.Unmodelled != "" || len(p.Devices()) > 0 || q.volumes.unknown, checkModelled)
+	applies(q.unmodelled != "", checkModelled)
 	applies(true, checkNode)
 	applies(true, checkResources)
 	applies(len(k.Ports) > 0, checkPorts)
@@ -92,6 +95,8 @@ func (t *Trial) newQuery(p *model.Pod) *Query {
 	applies(len(q.affinity) > 0, checkAffinity)
 	applies(len(q.antiAffinity) > 0, checkAntiAffinity)
 	applies(true, checkOthersAntiAffinity)
+	applies(len(q.devices.shared) > 0, checkDevicePlaces)
+	applies(q.devices.any(), checkDevices)
 	applies(len(q.spreads) > 0, checkSpread)
 	return q
 }
@@ -99,20 +104,28 @@ func (t *Trial) newQuery(p *model.Pod) *Query {
 // checkModelled gives a pod that is not understood the benefit of the doubt on new nodes only: it is
 // never moved, yet gets its chance of a node.
 func checkModelled(q *Query, h *Host, why *Refusal) bool {
-	return h.added || why.set(Unmodelled, q.Unmodelled(), 0, 0)
+	return h.added || why.set(Unmodelled, q.unmodelled, 0, 0)
 }
 
 // Unmodelled names what the pod uses that cannot be judged here, if anything.
-func (q *Query) Unmodelled() string {
-	switch {
-	case q.Kind.Unmodelled != "":
-		return q.Kind.Unmodelled
-	case q.volumes.unknown:
-		return "volume claims that the autoscaler may not read"
-	case len(q.pod.Devices()) > 0:
-		return "resource claims"
+func (q *Query) Unmodelled() string { return q.unmodelled }
+
+func (q *Query) block(rule Rule, subject string) {
+	if q.blocked == nil {
+		q.blocked = &Refusal{Rule: rule, Subject: subject}
 	}
-	return ""
+}
+
+// Requests returns what the pod takes of a host's allocatable resources. That is less than its kind's
+// requests where devices stand in for an extended resource.
+func (q *Query) Requests(h *Host) model.Resources {
+	requests := q.Kind.Requests
+	for _, a := range q.devices.backed {
+		if q.devices.backs(a.Name, h) {
+			requests = requests.With(a.Name, 0)
+		}
+	}
+	return requests
 }
 
 // Blocked returns the reason, if there is one, for which no node at all could take the pod.
@@ -135,10 +148,20 @@ func (q *Query) Why(h *Host) (why Refusal, refused bool) {
 
 // Refusals returns a refusal for each rule that keeps the pod off the host.
 func (q *Query) Refusals(h *Host) (all []Refusal) {
+	add := func(why Refusal) {
+		if !slices.Contains(all, why) {
+			all = append(all, why)
+		}
+	}
 	for i := range q.checks {
 		var why Refusal
-		if !q.passes(h, q.checks[i:i+1], &why) && !slices.Contains(all, why) {
-			all = append(all, why)
+		if !q.passes(h, q.checks[i:i+1], &why) {
+			add(why)
+		}
+	}
+	for _, f := range q.filters { // one check covers all node rules
+		for v := f.judge(h); v != 0; v &= v - 1 {
+			add(f.explain(h, v&-v))
 		}
 	}
 	return all
@@ -161,19 +184,6 @@ func (q *Query) run(h *Host, checks []check, why *Refusal) bool {
 		}
 	}
 	return true
-}
-
-// passesWithNominees is the scheduler's second pass: nominated pods may or may not arrive, so a host
-// must do both with and without those that do not yield to this pod.
-func (q *Query) passesWithNominees(h *Host, checks []check, why *Refusal) bool {
-	t := q.trial
-	defer t.Revert(t.Mark())
-	for _, p := range h.Nominees {
-		if p.PodKey != q.pod.PodKey && p.Kind.Priority >= q.Kind.Priority && t.seated[p] == 0 {
-			t.Place(p, h)
-		}
-	}
-	return q.run(h, checks, why)
 }
 
 // FitsEmptied reports whether the pod would fit the host if that held only its daemons and mirror pods.
@@ -204,7 +214,7 @@ func (q *Query) Plain() bool {
 // PerNode bounds from above how many more of these pods the host could take.
 func (q *Query) PerNode(h *Host) int {
 	n := h.Node.Allocatable.Pods - h.Requested.Pods
-	for name, want := range q.Kind.Requests.All() {
+	for name, want := range q.Requests(h).All() {
 		n = min(n, (h.Node.Allocatable.Get(name)-h.Requested.Get(name))/want)
 	}
 	exclusive := len(q.Kind.Ports) > 0 || slices.ContainsFunc(q.Kind.Disks, func(d model.Disk) bool { return !d.ReadOnly })

@@ -14,7 +14,7 @@ func checkResources(q *Query, h *Host, why *Refusal) bool {
 		return why.set(PodCount, "", used.Pods+1, all.Pods)
 	}
 	for _, a := range want.Extended {
-		if !enough(a.Name, a.Value, all.Get(a.Name)-used.Get(a.Name), why) {
+		if !q.devices.backs(a.Name, h) && !enough(a.Name, a.Value, all.Get(a.Name)-used.Get(a.Name), why) {
 			return false
 		}
 	}

@@ -32,10 +32,14 @@ type Trial struct {
 	shapes     int
 	probe      corev1.Node
 	census
+	// devices is nil until some pod may need one.
+	devices *inventory
 	// claimMoves is how many more placed pods mount a claim than in the cluster.
 	claimMoves map[model.Key]int
 	// seated counts the placements of each nominated pod. A seated one no longer holds room by nomination.
 	seated map[*model.Pod]int
+	// secondPass is set while nominees are placed for one check. They hold no devices.
+	secondPass *secondPass
 }
 
 // Host is a node in a trial. Its fields are for reading only.
@@ -263,5 +267,8 @@ func (t *Trial) account(p *model.Pod, h *Host, sign int) {
 	t.countPeer(p, h, sign)
 	if p.Own != nil || p.Kind.Disks != nil {
 		t.countVolumes(p, h, sign)
+	}
+	if len(p.Devices())+len(p.Kind.Requests.Extended) > 0 && t.secondPass == nil {
+		t.countDevices(p, h, sign)
 	}
 }

@@ -11,8 +11,6 @@ import (
 
 // volumeNeeds is what a pod's volumes ask of a host, beyond the node filters of the bound ones.
 type volumeNeeds struct {
-	// unknown is true if the pod has claims, and they cannot be read.
-	unknown bool
 	// unbound is smallest first, the order in which they take free volumes.
 	unbound []*model.Claim
 	// onePod is the ReadWriteOncePod claims that other pods name too.
@@ -65,9 +63,17 @@ func (t *Trial) claimSignature(b []byte, p *model.Pod, ref model.ClaimRef) []byt
 		b = append(b, 'm')
 	}
 	if volume.Nodes != nil {
-		b = binary.LittleEndian.AppendUint64(append(b, 'r'), volume.Nodes.Hash)
+		b = binary.LittleEndian.AppendUint64(append(b, 'r'), boundRules(volume, ref).Hash)
 	}
 	return b
+}
+
+// boundRules leaves out the zone labels of an ephemeral volume, at which the scheduler does not look.
+func boundRules(volume *model.Volume, ref model.ClaimRef) *model.NodeRules {
+	if rules := volume.Nodes; ref.Generated && rules.Zones != nil {
+		return &model.NodeRules{Hash: rules.Hash + 1, Required: rules.Required}
+	}
+	return volume.Nodes
 }
 
 func (q *Query) prepareVolumes() {
@@ -75,19 +81,20 @@ func (q *Query) prepareVolumes() {
 	for _, disk := range q.Kind.Disks {
 		needs.attach(volumeID{Attachment: disk.Attachment}, false)
 	}
-	if needs.unknown = len(p.Claims()) > 0 && !t.cluster.KnowsVolumes(); needs.unknown {
+	if len(p.Claims()) > 0 && !t.cluster.KnowsVolumes() {
+		q.unmodelled = "volume claims that the autoscaler cannot read"
 		return
 	}
 	for _, ref := range p.Claims() {
 		claim, volume, fault := t.resolve(p, ref)
 		if fault != "" {
-			q.blocked = &Refusal{Rule: ClaimUnusable, Subject: ref.Name + " " + fault}
+			q.block(ClaimUnusable, ref.Name+" "+fault)
 			return
 		}
 		if volume == nil {
 			needs.unbound = append(needs.unbound, claim)
 		} else if volume.Nodes != nil {
-			q.filters = append(q.filters, t.volumeFilter(volume.Nodes))
+			q.filters = append(q.filters, t.volumeFilter(boundRules(volume, ref)))
 		}
 		private := t.private(p, claim)
 		if claim.OnePod && !private {
@@ -99,9 +106,9 @@ func (q *Query) prepareVolumes() {
 }
 
 func checkDisks(q *Query, h *Host, why *Refusal) bool {
-	for _, p := range h.Pods {
-		for _, used := range p.Kind.Disks {
-			for _, want := range q.Kind.Disks {
+	for _, want := range q.Kind.Disks {
+		for _, p := range h.Pods {
+			for _, used := range p.Kind.Disks {
 				if want.ID == used.ID && (!want.ReadOnly || !used.ReadOnly) {
 					return why.set(DiskConflict, want.ID, 0, 0)
 				}
@@ -113,6 +120,9 @@ func checkDisks(q *Query, h *Host, why *Refusal) bool {
 
 func checkOnePodClaims(q *Query, _ *Host, why *Refusal) bool {
 	t := q.trial
+	if t.secondPass != nil && t.secondPass.skipsClaims {
+		return true
+	}
 	for _, key := range q.volumes.onePod {
 		users := t.claimMoves[key]
 		for _, p := range t.cluster.ClaimUsers(key) {

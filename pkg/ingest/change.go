@@ -56,6 +56,8 @@ func (in *Interner) Change(object runtime.Object) (model.Change, bool) {
 		return put(in.DeviceSlice(o))
 	case *resourcev1.DeviceClass:
 		return put(in.DeviceClass(o))
+	case *resourcev1.DeviceTaintRule:
+		return put(in.DeviceTaintRule(o))
 	}
 	return nil, false
 }

@@ -58,3 +58,8 @@ func (in *Interner) DeviceSlice(slice *resourcev1.ResourceSlice) *model.DeviceSl
 func (in *Interner) DeviceClass(class *resourcev1.DeviceClass) *model.DeviceClass {
 	return &model.DeviceClass{Key: in.key(class), Created: instant(&class.CreationTimestamp), Spec: new(class.Spec)}
 }
+
+// DeviceTaintRule makes the record of a device taint rule.
+func (in *Interner) DeviceTaintRule(rule *resourcev1.DeviceTaintRule) *model.DeviceTaintRule {
+	return &model.DeviceTaintRule{Key: in.key(rule), Spec: new(rule.Spec)}
+}

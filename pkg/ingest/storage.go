@@ -5,12 +5,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/csi-translation-lib/plugins"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
@@ -23,8 +23,8 @@ const (
 	noProvisioner = "kubernetes.io/no-provisioner"
 )
 
-// silent is for library calls that want a logger.
-var silent klog.Logger
+// silent is for library calls that want a logger. It discards everything.
+var silent logr.Logger
 
 func volumeClaims(pod *corev1.Pod) (claims []model.ClaimRef) {
 	for i := range pod.Spec.Volumes {

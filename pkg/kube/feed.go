@@ -36,8 +36,10 @@ type feed[R model.Record[R]] struct {
 	name string
 	// without says what is lost if the resource cannot be read. It is empty if nothing can be done then.
 	without string
-	send    func(control.Event)
-	report  func(feedState)
+	// recent resources came with the feature that they configure, so nothing is lost where they are absent.
+	recent bool
+	send   func(control.Event)
+	report func(feedState)
 
 	// known is by a hash of the key. Should two keys collide, an unchanged record is merely sent again.
 	mu    sync.Mutex
@@ -100,7 +102,9 @@ func (f *feed[R]) switchOff(err error) bool {
 		f.emit(model.Relist[R]{Unavailable: true})
 	}
 	note := fmt.Sprintf("%s may not be listed and watched (grant that in the ClusterRole), so %s", f.name, f.without)
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && f.recent {
+		note = ""
+	} else if apierrors.IsNotFound(err) {
 		note = fmt.Sprintf("this API server does not serve %s, so %s", f.path, f.without)
 	}
 	f.report(feedState{current: true, note: note})

@@ -75,6 +75,7 @@ func followDevices(w *watches, in *ingest.Interner) {
 	follow(w, api+"resourceclaims", unmodelled, in.DeviceClaim, "status.devices")
 	follow(w, api+"resourceslices", unmodelled, in.DeviceSlice)
 	follow(w, api+"deviceclasses", unmodelled, in.DeviceClass)
+	follow(w, api+"devicetaintrules", "devices that such a rule has tainted are taken to be usable", in.DeviceTaintRule).recent = true
 }
 
 // podOmissions names what is known to be of no use, so that a field that ingest starts to read is there.

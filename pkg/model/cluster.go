@@ -98,6 +98,7 @@ type Records struct {
 	DeviceClaims           *Relist[*DeviceClaim]
 	DeviceSlices           *Relist[*DeviceSlice]
 	DeviceClasses          *Relist[*DeviceClass]
+	DeviceTaintRules       *Relist[*DeviceTaintRule]
 }
 
 // Records lists the cluster's content. The result stays valid, as records are immutable.
@@ -106,7 +107,7 @@ func (c *Cluster) Records() *Records {
 		list(&c.pods), list(&c.nodes), list(&c.namespaces),
 		list(&c.budgets), list(&c.daemonSets), list(&c.replicaSets), list(&c.replicationControllers), list(&c.statefulSets), list(&c.jobs),
 		list(&c.claims), list(&c.volumes), list(&c.classes), list(&c.drivers), list(&c.nodeDrivers), list(&c.capacities), list(&c.attachments),
-		list(&c.deviceClaims), list(&c.deviceSlices), list(&c.deviceClasses),
+		list(&c.deviceClaims), list(&c.deviceSlices), list(&c.deviceClasses), list(&c.taintRules),
 	}
 }
 
@@ -132,5 +133,6 @@ func Rebuild(r *Records) *Cluster {
 	relist(c, r.DeviceClaims)
 	relist(c, r.DeviceSlices)
 	relist(c, r.DeviceClasses)
+	relist(c, r.DeviceTaintRules)
 	return c
 }

@@ -36,6 +36,12 @@ type DeviceClass struct {
 	Spec    *resourcev1.DeviceClassSpec
 }
 
+// DeviceTaintRule taints devices from outside their slices.
+type DeviceTaintRule struct {
+	Key
+	Spec *resourcev1.DeviceTaintRuleSpec
+}
+
 // Pool names a pool of devices.
 type Pool struct{ Driver, Name string }
 
@@ -43,18 +49,20 @@ type devices struct {
 	deviceClaims  table[*DeviceClaim]
 	deviceSlices  table[*DeviceSlice]
 	deviceClasses table[*DeviceClass]
+	taintRules    table[*DeviceTaintRule]
 
 	slicesOn    sets[string, *DeviceSlice]
 	claimsIn    sets[Pool, *DeviceClaim]
 	deviceUsers sets[Key, *Pod]
 }
 
-func (*DeviceClaim) table(c *Cluster) *table[*DeviceClaim] { return &c.deviceClaims }
-func (*DeviceSlice) table(c *Cluster) *table[*DeviceSlice] { return &c.deviceSlices }
-func (*DeviceClass) table(c *Cluster) *table[*DeviceClass] { return &c.deviceClasses }
+func (*DeviceClaim) table(c *Cluster) *table[*DeviceClaim]         { return &c.deviceClaims }
+func (*DeviceSlice) table(c *Cluster) *table[*DeviceSlice]         { return &c.deviceSlices }
+func (*DeviceClass) table(c *Cluster) *table[*DeviceClass]         { return &c.deviceClasses }
+func (*DeviceTaintRule) table(c *Cluster) *table[*DeviceTaintRule] { return &c.taintRules }
 
 func (d *devices) init() {
-	d.deviceClasses.effect = DevicesChanged
+	d.deviceClasses.effect, d.taintRules.effect = DevicesChanged, DevicesChanged
 	d.deviceClaims = table[*DeviceClaim]{effect: DevicesChanged, index: d.indexDeviceClaim}
 	d.claimsIn, d.deviceUsers = sets[Pool, *DeviceClaim]{}, sets[Key, *Pod]{}
 	d.slicesOn = groupBy(&d.deviceSlices, DevicesChanged, func(s *DeviceSlice) (string, bool) {
@@ -98,6 +106,9 @@ func (d *devices) DeviceSlices(node string) []*DeviceSlice { return d.slicesOn[n
 
 // DeviceClasses returns them in name order.
 func (d *devices) DeviceClasses() []*DeviceClass { return sorted(&d.deviceClasses) }
+
+// DeviceTaintRules returns them in name order.
+func (d *devices) DeviceTaintRules() []*DeviceTaintRule { return sorted(&d.taintRules) }
 
 // AllocatedClaims returns the resource claims that have devices, in key order.
 func (d *devices) AllocatedClaims() []*DeviceClaim {

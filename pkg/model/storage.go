@@ -180,7 +180,7 @@ func (s *storage) Driver(name string) *Driver { return s.drivers.records[Key{Nam
 
 // Capacities returns where volumes of a class can be made, and whether that is known at all.
 func (s *storage) Capacities(class string) ([]*StorageCapacity, bool) {
-	return s.capacitiesOf[class], s.capacities.watched
+	return s.capacitiesOf[class], !s.capacities.denied
 }
 
 // AttachmentsOn returns the volumes that are attached to a node.

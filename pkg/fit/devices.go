@@ -1,0 +1,148 @@
+package fit
+
+import (
+	"encoding/binary"
+	"slices"
+
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// deviceNeeds is what a pod asks of dynamic resource allocation.
+type deviceNeeds struct {
+	// private claims are the pod's alone, and get new devices wherever it goes. Shared ones get theirs
+	// once, which then decide where their pods can run.
+	private, shared []*model.DeviceClaim
+	// backed is its extended resources for which a device class stands in on a node that has none.
+	backed []model.Amount
+	// refusals holds failed allocations, which are slow to find and stay so until a device is freed.
+	refusals map[*Host]deviceRefusal
+}
+
+type deviceRefusal struct {
+	frees  int
+	reason string
+}
+
+func (n *deviceNeeds) any() bool { return len(n.private)+len(n.shared)+len(n.backed) > 0 }
+
+func (n *deviceNeeds) backs(resource string, h *Host) bool {
+	return slices.ContainsFunc(n.backed, func(a model.Amount) bool { return a.Name == resource }) && h.Node.Allocatable.Get(resource) == 0
+}
+
+// resolveDevices returns a pod's resource claim, or why no node can help.
+func (t *Trial) resolveDevices(p *model.Pod, ref model.ClaimRef) (claim *model.DeviceClaim, fault string) {
+	claim = t.cluster.DeviceClaim(model.Key{Namespace: p.Namespace, Name: ref.Name})
+	switch {
+	case ref.Name == "":
+		return nil, "has not been generated yet"
+	case claim == nil:
+		return nil, ref.Name + " does not exist"
+	case claim.Deleting:
+		return nil, ref.Name + " is being deleted"
+	case ref.Generated && claim.Owner != p.UID:
+		return nil, ref.Name + " was not made for this pod"
+	case len(claim.Users) >= resourcev1.ResourceClaimReservedForMaxSize && !slices.Contains(claim.Users, p.UID):
+		return nil, ref.Name + " has as many consumers as it can"
+	}
+	return claim, ""
+}
+
+// privateDevices is true also of an allocated claim that only a bound pod uses: it is freed when that goes.
+func (t *Trial) privateDevices(p *model.Pod, claim *model.DeviceClaim) bool {
+	users := t.cluster.DeviceUsers(claim.Key)
+	if len(users) != 1 || users[0].Name != p.Name {
+		return false
+	}
+	return claim.Allocation == nil || p.Node != "" && !slices.ContainsFunc(claim.Users, func(uid string) bool { return uid != p.UID })
+}
+
+func (t *Trial) deviceSignature(b []byte, p *model.Pod, ref model.ClaimRef) []byte {
+	if ref.Implied {
+		return b
+	}
+	claim, fault := t.resolveDevices(p, ref)
+	if fault == "" && t.privateDevices(p, claim) {
+		return binary.LittleEndian.AppendUint64(append(b, 'd'), claim.Hash)
+	}
+	return appendString(appendString(append(b, 's'), ref.Name), fault)
+}
+
+func (q *Query) prepareDevices() {
+	t, p, needs := q.trial, q.pod, &q.devices
+	if len(p.Devices()) > 0 && !t.cluster.KnowsDevices() {
+		q.unmodelled = "resource claims that the autoscaler cannot read"
+		return
+	}
+	for _, a := range q.Kind.Requests.Extended {
+		if t.inventory().classFor[a.Name] != nil {
+			needs.backed = append(needs.backed, a)
+		}
+	}
+	for _, ref := range p.Devices() {
+		switch claim, fault := t.resolveDevices(p, ref); {
+		case ref.Implied:
+		case fault != "":
+			q.block(DeviceClaim, fault)
+		case t.privateDevices(p, claim):
+			needs.private = append(needs.private, claim)
+		default:
+			needs.shared = append(needs.shared, claim)
+		}
+	}
+}
+
+func checkDevicePlaces(q *Query, h *Host, why *Refusal) bool {
+	for _, claim := range q.devices.shared {
+		allocation := q.trial.inventory().allocationOf(claim)
+		if allocation == nil || allocation.NodeSelector == nil {
+			continue
+		}
+		if ok, _ := schedulinghelper.MatchNodeSelectorTerms(h.asAPI(), allocation.NodeSelector); !ok {
+			f := nodeFilter{rules: &model.NodeRules{Required: allocation.NodeSelector}, probe: &q.trial.probe}
+			return why != nil && why.set(DevicePlace, f.unmet(h.Node), 0, 0)
+		}
+	}
+	return true
+}
+
+func checkDevices(q *Query, h *Host, why *Refusal) bool {
+	inventory := q.trial.inventory()
+	frees := inventory.frees[h] + inventory.frees[nil]
+	// Whether a shared claim is still to be allocated changes with placements elsewhere.
+	if known, ok := q.devices.refusals[h]; ok && known.frees == frees && len(q.devices.shared) == 0 {
+		return why.set(Devices, known.reason, 0, 0)
+	}
+	_, _, err := inventory.allocate(&q.devices, h)
+	if err == nil {
+		return true
+	}
+	if q.devices.refusals == nil {
+		q.devices.refusals = map[*Host]deviceRefusal{}
+	}
+	q.devices.refusals[h] = deviceRefusal{frees, err.Error()}
+	return why.set(Devices, err.Error(), 0, 0)
+}
+
+// countDevices hands out devices as pods are placed, and takes them back.
+func (t *Trial) countDevices(p *model.Pod, h *Host, sign int) {
+	inventory := t.inventory()
+	if p.Node == h.Name && !h.added {
+		for _, ref := range p.Devices() {
+			if claim, fault := t.resolveDevices(p, ref); fault == "" && t.privateDevices(p, claim) {
+				inventory.release(claim, h, sign < 0)
+			}
+		}
+		return
+	}
+	if len(inventory.classes) == 0 {
+		return
+	}
+	if needs := &t.Query(p).devices; needs.any() && sign > 0 {
+		inventory.grant(seat{p, h}, needs)
+	} else if needs.any() {
+		inventory.revoke(seat{p, h}, needs)
+	}
+}

@@ -38,6 +38,7 @@ type Controller struct {
 	// miss the previous leader's last writes.
 	term            uint64
 	synced, current bool
+	untested        string
 	// version counts the changes to the cluster.
 	version    uint64
 	priorities []plan.PriorityTier
@@ -122,7 +123,7 @@ func (c *Controller) apply(event Event) {
 		}
 		return // pod churn alone does not hurry the next view
 	case WatchesChanged:
-		c.current, c.synced = e.Current, c.synced || e.Current
+		c.current, c.synced, c.untested = e.Current, c.synced || e.Current, e.Untested
 		c.warn("watches", "", e.Notes...)
 		c.replan()
 	case LeadChanged:

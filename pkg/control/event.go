@@ -18,6 +18,8 @@ type WatchesChanged struct {
 	Current bool
 	// Notes says which APIs are absent or forbidden, and what is switched off with them.
 	Notes []string
+	// Untested is the API server's version, if it is newer than any that the simulation was tested with.
+	Untested string
 }
 
 // LeadChanged says that this replica gained or lost the lease.

@@ -38,7 +38,7 @@ func (c *Controller) publish() {
 	}
 	v := &View{
 		At: c.now, Leading: c.leading, DryRun: c.config.DryRun, Waiting: c.waitingFor(),
-		Access: c.access.report, AWSFailure: c.access.failure, ClusterCurrent: c.current,
+		Access: c.access.report, AWSFailure: c.access.failure, ClusterCurrent: c.current, Untested: c.untested,
 		Healthy: c.census.healthy || c.census.places == nil, Counts: c.census.all, Needs: c.growth.needs, Pauses: c.pauses,
 		Swap: c.swap.best, PlannedUp: c.pace.plannedAt, PlannedDown: c.shrinkage.plannedAt,
 		Warnings: c.warnings.sorted(), Recent: slices.Clip(p.recent), Shadow: c.shadow.comparisons(),

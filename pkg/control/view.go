@@ -21,6 +21,8 @@ type View struct {
 	AWSFailure *model.Failure
 	// ClusterCurrent is false while a watch is broken.
 	ClusterCurrent bool
+	// Untested is as in WatchesChanged.
+	Untested string
 	// Healthy is false while the gate on a mostly unready cluster stops all scaling.
 	Healthy bool
 	// Counts covers every node, managed or not.

@@ -36,8 +36,9 @@ type feed[R model.Record[R]] struct {
 	name string
 	// without says what is lost if the resource cannot be read. It is empty if nothing can be done then.
 	without string
-	// recent resources came with the feature that they configure, so nothing is lost where they are absent.
-	recent bool
+	// served, if set, reports whether the server is new enough to have the resource. An older one is not
+	// asked, since it would answer that access is forbidden rather than that there is nothing.
+	served func(context.Context) bool
 	send   func(control.Event)
 	report func(feedState)
 
@@ -65,6 +66,11 @@ func (f *feed[R]) run(ctx context.Context) {
 	})
 	retry, recheck := reconnect, reconsider
 	for ctx.Err() == nil {
+		if f.served != nil && !f.everListed && !f.served(ctx) {
+			f.goWithout("")
+			sleep(ctx, versionEvery)
+			continue
+		}
 		began := time.Now()
 		err := reflector.ListAndWatchWithContext(ctx)
 		if f.listed && time.Since(began) > reconnect.Cap {
@@ -77,10 +83,14 @@ func (f *feed[R]) run(ctx context.Context) {
 		} else {
 			f.broken(err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause.Step()):
-		}
+		sleep(ctx, pause.Step())
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
 }
 
@@ -96,19 +106,21 @@ func (f *feed[R]) switchOff(err error) bool {
 	if f.everListed && !f.off && time.Since(f.refusedSince) < refusalGrace {
 		return false
 	}
+	note := fmt.Sprintf("%s may not be listed and watched (grant that in the ClusterRole), so %s", f.name, f.without)
+	if apierrors.IsNotFound(err) {
+		note = fmt.Sprintf("this API server does not serve %s, so %s", f.path, f.without)
+	}
+	f.goWithout(note)
+	return true
+}
+
+func (f *feed[R]) goWithout(note string) {
 	if !f.off {
 		f.off = true
 		f.remember(nil)
 		f.emit(model.Relist[R]{Unavailable: true})
 	}
-	note := fmt.Sprintf("%s may not be listed and watched (grant that in the ClusterRole), so %s", f.name, f.without)
-	if apierrors.IsNotFound(err) && f.recent {
-		note = ""
-	} else if apierrors.IsNotFound(err) {
-		note = fmt.Sprintf("this API server does not serve %s, so %s", f.path, f.without)
-	}
 	f.report(feedState{current: true, note: note})
-	return true
 }
 
 func (f *feed[R]) broken(err error) {

@@ -25,6 +25,9 @@ import (
 // newestTested is the release of the scheduler that the simulation is compared with.
 var newestTested = version.MajorMinor(1, 37)
 
+// versionEvery is how often the server's version is read, since a control plane is upgraded without notice.
+const versionEvery = 10 * time.Minute
+
 // unfinished selects the pods that exist for the scheduler. A pod that finishes arrives as a deletion.
 const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -72,10 +75,10 @@ func followStorage(w *watches, in *ingest.Interner) {
 
 func followDevices(w *watches, in *ingest.Interner) {
 	const api, unmodelled = "/apis/resource.k8s.io/v1/", "pods with resource claims are never moved, and get one attempt at a new node"
-	follow(w, api+"resourceclaims", unmodelled, in.DeviceClaim, "status.devices")
-	follow(w, api+"resourceslices", unmodelled, in.DeviceSlice)
-	follow(w, api+"deviceclasses", unmodelled, in.DeviceClass)
-	follow(w, api+"devicetaintrules", "devices that such a rule has tainted are taken to be usable", in.DeviceTaintRule).recent = true
+	follow(w, api+"resourceclaims", unmodelled, in.DeviceClaim, "status.devices").served = w.client.since(1, 34)
+	follow(w, api+"resourceslices", unmodelled, in.DeviceSlice).served = w.client.since(1, 34)
+	follow(w, api+"deviceclasses", unmodelled, in.DeviceClass).served = w.client.since(1, 34)
+	follow(w, api+"devicetaintrules", "devices that such a rule has tainted are taken to be usable", in.DeviceTaintRule).served = w.client.since(1, 37)
 }
 
 // podOmissions names what is known to be of no use, so that a field that ingest starts to read is there.
@@ -133,7 +136,7 @@ func (w *watches) update(change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change()
-	now := control.WatchesChanged{Current: true}
+	now := control.WatchesChanged{Current: true, Untested: w.untested}
 	for _, state := range w.states {
 		now.Current = now.Current && state.current
 		if state.note != "" && !slices.Contains(now.Notes, state.note) {
@@ -150,22 +153,26 @@ func (w *watches) update(change func()) {
 	}
 }
 
-// followVersion reads the version now and then, since a control plane is upgraded without notice.
 func (w *watches) followVersion(ctx context.Context) {
 	for ctx.Err() == nil {
 		pause := 10 * time.Second
 		if v, err := w.client.serverVersion(ctx); err == nil {
-			pause = 10 * time.Minute
+			pause = versionEvery
 			w.update(func() {
 				if w.untested = ""; v.GreaterThan(newestTested) {
 					w.untested = v.String()
 				}
 			})
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		sleep(ctx, pause)
+	}
+}
+
+// since returns a test of whether the server has at least some version. If that is unknown, it may have.
+func (c *Client) since(major, minor uint) func(context.Context) bool {
+	return func(ctx context.Context) bool {
+		v, err := c.serverVersion(ctx)
+		return err != nil || v.AtLeast(version.MajorMinor(major, minor))
 	}
 }
 

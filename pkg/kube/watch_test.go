@@ -98,5 +98,16 @@ func TestNewerServerRaisesAWarning(t *testing.T) {
 	server := newListServer(true)
 	server.version = "v1.38.0-eks-1"
 	m := startMirror(t, server)
-	m.await(t, "it warns", func() bool { return m.state.Current && m.notes("Kubernetes 1.38 is newer than 1.37") })
+	m.await(t, "it warns", func() bool {
+		return m.state.Current && m.state.Untested == "1.38" && m.notes("Kubernetes 1.38 is newer than 1.37")
+	})
+}
+
+func TestOlderServerIsNotAskedForNewerAPIs(t *testing.T) {
+	server := newListServer(false)
+	server.version = "v1.29.15"
+	server.refuse("resourceclaims", http.StatusForbidden)
+	server.refuse("devicetaintrules", http.StatusForbidden)
+	m := startMirror(t, server)
+	m.await(t, "it runs with no warning", func() bool { return m.state.Current && len(m.state.Notes) == 0 && !m.cluster.KnowsDevices() })
 }

@@ -196,6 +196,7 @@ func (s scrape) replica() {
 	s.gauge(own+"leader", "1 on the replica that acts.")(one(acting(v)))
 	s.gauge(own+"dry_run", "1 under --dry-run.")(one(v.DryRun))
 	s.gauge(own+"cluster_current", "1 while every watch on the API server runs.")(one(v.ClusterCurrent))
+	s.gauge(own+"kubernetes_version_untested", "1 while the API server is newer than any version that this release was tested with.")(one(v.Untested != ""))
 	s.gauge(own+"last_step_timestamp_seconds", "When the loop last ran.")(float64(v.At.Unix()))
 	s.gauge(own+"warnings", "Standing mistakes and limitations, which `autoscaler status` lists.")(float64(len(v.Warnings)))
 }

@@ -16,7 +16,10 @@ type class struct {
 	// seated is how many of the pods, from the first, have a seat.
 	seated   int
 	headroom bool
-	size     pack.Vector
+	// overdue is true if its pods have waited through a round of boots that has just ended, and awaiting
+	// while the scheduler must be heard before more is bought for them.
+	overdue, awaiting bool
+	size              pack.Vector
 	// rank is zero for the classes that are served first, and rises as priority falls.
 	rank int
 	// sites is where an empty node is large enough and meets the pods' node constraints.

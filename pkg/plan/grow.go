@@ -13,6 +13,8 @@ const (
 	// maxRounds bounds the purchases of one plan, and maxReseats the times that it starts its seating
 	// afresh. Both are far above what any but contrived pods take.
 	maxRounds, maxReseats = 150, 6
+	// lastFew is the part of the unseated pods, as one in so many, that is left for the margin to hold.
+	lastFew = 10
 	// settling is how long after a node became ready its daemons may still be on their way.
 	settling = time.Minute
 )
@@ -29,16 +31,21 @@ func Grow(in *Input) *Growth {
 	if len(pods)+len(in.Leaving)+len(in.Headroom) == 0 {
 		return growth
 	}
-	g := &grower{in: in, trial: fit.NewTrial(in.Cluster), growth: growth}
+	g := newGrower(in, growth)
 	if !g.prepare(pods) {
 		return growth
 	}
 	g.reseat(tightly, evenly, evenlyThroughout)
-	for n := 0; g.extend() && n < maxReseats; n++ {
+	// The margin usually has room for the last few pods, and at a better price than nodes of their own.
+	bought := g.extend(g.wanted - (g.wanted-len(g.seats))/lastFew)
+	if !g.hedge() && bought {
 		g.reseat(tightly, evenly, evenlyThroughout)
 		g.dropUnused()
 	}
-	g.hedge()
+	for n := 0; g.extend(g.wanted) && n < maxReseats; n++ {
+		g.reseat(evenly, tightly, evenlyThroughout)
+		g.dropUnused()
+	}
 	g.report()
 	return growth
 }
@@ -60,9 +67,15 @@ type grower struct {
 	wanted  int
 	axes    axes
 	pools   []*pool
-	sites   []*site
-	ceiling *ceiling
-	rounds  int
+	// shunning is the pools that have kinds of pod they are not tried for.
+	shunning []*pool
+	sites    []*site
+	ceiling  *ceiling
+	rounds   int
+	// arrivals is the nodes that have only just become ready, and bindingEnds when the scheduler
+	// should have filled them.
+	arrivals    []*fit.Host
+	bindingEnds model.Instant
 
 	// busy is the hosts that run workloads or are in no group, and empty the others, planned ones included.
 	busy, empty []*berth
@@ -70,6 +83,10 @@ type grower struct {
 	// start is the state with the upcoming nodes added, and nothing planned or seated.
 	start   checkpoint
 	scratch []*berth
+}
+
+func newGrower(in *Input, growth *Growth) *grower {
+	return &grower{in: in, trial: fit.NewTrial(in.Cluster), growth: growth}
 }
 
 // prepare sets up the trial, and reports whether any pod needs room.
@@ -89,6 +106,7 @@ func (g *grower) prepare(pods []*model.Pod) bool {
 	g.survey()
 	rankClasses(g.classes)
 	g.addBerths(g.addUnlaunchedNodes(seen))
+	g.awaitScheduler()
 	g.ceiling, g.start = g.newCeiling(), g.checkpoint()
 	return true
 }
@@ -145,6 +163,7 @@ func (g *grower) addMember(p *pool, host *fit.Host, origins map[*fit.Host]origin
 	if host.Node.Ready && g.in.Now.Sub(host.Node.Since.Time()) < settling {
 		g.trial.ReserveDaemons(host)
 	}
+	g.noteArrival(host)
 	zone := ""
 	if len(p.sites) > 1 {
 		zone = zoneOfNode(host.Node)
@@ -216,12 +235,12 @@ func (g *grower) addPlanned(s *site) {
 	g.empty = append(g.empty, g.newBerth(g.addNode(s), s, isPlanned))
 }
 
-// extend buys nodes for the pods without a seat, leaving the others where they are, and reports
-// whether that seated any. Should a proposal seat none, it tries the one that cannot be mistaken: a
+// extend buys nodes until so many pods have seats, leaving the seated ones where they are, and reports
+// whether it seated any. Should a proposal seat none, it tries the one that cannot be mistaken: a
 // node for one pod of each class, at a site where that pod is known to fit.
-func (g *grower) extend() bool {
+func (g *grower) extend(seats int) bool {
 	before := len(g.seats)
-	for cautious := false; len(g.seats) < g.wanted && g.rounds < maxRounds; g.rounds++ {
+	for cautious := false; len(g.seats) < seats && g.rounds < maxRounds; g.rounds++ {
 		seated := len(g.seats)
 		if g.purchase(cautious) {
 			g.arrangeEmpty()

@@ -92,6 +92,7 @@ func (w *growWorld) nodes(group *Group, n int) []string {
 		names = append(names, group.Upcoming[last].Node)
 		w.ready(group, last)
 	}
+	w.Now = w.Now.Add(time.Hour)
 	return names
 }
 
@@ -161,7 +162,7 @@ func (w *growWorld) register(group *Group, i int) {
 	node := *group.Template.Nodes[slices.IndexFunc(group.Template.Nodes, func(n *model.Node) bool { return zoneOfNode(n) == u.Zone })]
 	u.Node = fmt.Sprintf("i-%016x", w.chance.Uint64())
 	node.Name, node.Labels, node.Ready = u.Node, maps.Clone(node.Labels), false
-	node.Labels[corev1.LabelHostname] = u.Node
+	node.Labels[corev1.LabelHostname], node.Created = u.Node, model.Instant(w.Now.Unix())
 	node.Taints = append(slices.Clip(node.Taints), corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
 	w.Cluster.Apply(model.Put[*model.Node]{Record: &node})
 }

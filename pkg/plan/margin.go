@@ -4,24 +4,32 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan/pack"
 )
 
-// burstTail is for how long after their creation pods may top up the margin of nodes asked for before them.
-const burstTail = 5 * time.Second
+const (
+	// patience is the share of the new nodes' price that is worth paying to spare their last pods a second
+	// wait for nodes to boot. Pods that have had that second wait are few, and get renewedPatience.
+	patience, renewedPatience = 0.2, 1.0
+	// burstTail is for how long after their creation pods may top up the margin of nodes asked for before them.
+	burstTail = 5 * time.Second
+)
 
-// hedge adds a margin for the scheduler's way of placing pods, which is looser than the plan's.
+// hedge adds a margin for the scheduler's way of placing pods, which is looser than the plan's, and
+// reports whether it did so, in which case the pods have been seated afresh.
 //
 // Only a shortage under the tightest seating starts a purchase, and only a purchase gets a margin. The gap
 // between the two keeps the plan still while nodes join and pods bind. The exception is the tail of a
 // burst: pods created since the last purchase may not use up its margin unnoticed.
-func (g *grower) hedge() {
-	if len(g.classes) < 2 || g.ceiling.bought == 0 && !g.inBurstTail() {
-		return
+func (g *grower) hedge() bool {
+	if len(g.classes) < 2 || len(g.seats) < 2 || g.ceiling.bought == 0 && !g.inBurstTail() {
+		return false
 	}
 	m := &market{grower: g}
-	m.listOffers()
+	open := m.listOffers()
 	nodes, arrivals := m.listSeated()
+	arrivals = append(arrivals, m.listUnseated(open)...)
 	m.evenBurstables()
 	if len(g.in.Config.narrowing()) > 0 {
 		for _, s := range g.sites {
@@ -30,10 +38,16 @@ func (g *grower) hedge() {
 			}
 		}
 	}
-	added := pack.Hedge(pack.Problem{Items: m.items, Offers: m.offers, Budget: g.ceiling.budget()}, nodes, arrivals)
-	if bins := m.marginBins(added); len(bins) > 0 {
+	worth := patience
+	if slices.ContainsFunc(g.classes, func(c *class) bool { return c.overdue }) {
+		worth = renewedPatience
+	}
+	added := pack.Hedge(pack.Problem{Items: m.items, Offers: m.offers, Budget: g.ceiling.budget()}, nodes, arrivals, worth)
+	bins := m.marginBins(added)
+	if len(bins) > 0 {
 		g.addMargin(bins)
 	}
+	return len(bins) > 0
 }
 
 // inBurstTail reports whether pods have only just come, after the latest request for nodes.
@@ -89,9 +103,27 @@ func (m *market) listSeated() (nodes []int, arrivals []pack.Arrival) {
 			m.add(c, c.item(0, domains[c][at.domain].sites))
 		}
 		m.items[i].Count++
-		arrivals = append(arrivals, pack.Arrival{Item: i, Priority: pod.Kind.Priority, Second: int64(pod.Created)})
+		arrivals = append(arrivals, arrivalOf(pod, i))
 	}
 	return nodes, arrivals
+}
+
+// listUnseated adds the pods without a seat that any new node of the right size would take.
+func (m *market) listUnseated(open pack.Set) (arrivals []pack.Arrival) {
+	for _, c := range m.classes {
+		if c.left() == 0 || c.headroom || c.awaiting || !c.query.Plain() || c.sites.And(open) == nil || m.shunned(c) {
+			continue
+		}
+		for _, pod := range c.pods[c.seated:] {
+			arrivals = append(arrivals, arrivalOf(pod, len(m.items)))
+		}
+		m.add(c, c.item(c.left(), c.sites))
+	}
+	return arrivals
+}
+
+func arrivalOf(pod *model.Pod, item int) pack.Arrival {
+	return pack.Arrival{Item: item, Priority: pod.Kind.Priority, Second: int64(pod.Created)}
 }
 
 // marginBins lets each added node go to a similar group, if that serves the same pods.
@@ -130,7 +162,8 @@ func (g *grower) addMargin(bins []pack.Bin) {
 		g.ceiling.recount()
 		g.reseat(tightly, evenly, evenlyThroughout)
 	}
+	g.dropUnused()
 	for _, s := range g.sites {
-		s.pool.margin += s.bought - tight[s.index]
+		s.pool.margin += max(s.bought-tight[s.index], 0)
 	}
 }

@@ -24,7 +24,7 @@ func (g *grower) newMarket(cautious bool) *market {
 	m := &market{grower: g}
 	var classes []*class
 	for _, c := range g.classes {
-		if c.left() > 0 && c.choices > 0 {
+		if c.left() > 0 && c.choices > 0 && !c.awaiting {
 			classes = append(classes, c)
 		}
 	}
@@ -75,9 +75,8 @@ func (m *market) listOffers() pack.Set {
 func (g *grower) usableSites(classes []*class, open pack.Set, strict bool) []pack.Set {
 	sets := make([]pack.Set, len(classes))
 	var ruled []int
-	shunning := slices.ContainsFunc(g.pools, func(p *pool) bool { return len(p.Unhelpful) > 0 })
 	for i, c := range classes {
-		if c.query.Plain() && !shunning {
+		if c.query.Plain() && !g.shunned(c) {
 			sets[i] = c.sites.And(open)
 		} else {
 			ruled = append(ruled, i)

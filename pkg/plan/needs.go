@@ -49,6 +49,7 @@ func (g *grower) report() {
 			g.growth.Increases[increases[key.pool]].serve(pod, s.class.headroom)
 		}
 	}
+	g.reportAwaiting()
 	g.reportUnserved()
 }
 

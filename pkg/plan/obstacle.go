@@ -166,7 +166,7 @@ func (g *grower) reportUnserved() {
 	var classes []*class
 	first := len(g.growth.Needs)
 	for _, c := range g.classes {
-		if c.left() > 0 {
+		if c.left() > 0 && !c.awaiting {
 			classes = append(classes, c)
 			g.growth.Needs = append(g.growth.Needs, Need{Pods: c.pods[c.seated:], Headroom: c.headroom, Outcome: Unserved})
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,14 +30,10 @@ func ParsePriorities(text string) ([]PriorityTier, error) {
 	if len(text) > maxPrioritiesBytes {
 		return nil, fmt.Errorf("the priorities take %d bytes, and the most is %d", len(text), maxPrioritiesBytes)
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-		return nil, fmt.Errorf("the priorities are not valid YAML (indent with spaces, and quote patterns that start with * or [): %w", err)
+	root, err := onlyDocument(text)
+	if err != nil {
+		return nil, err
 	}
-	if len(document.Content) == 0 {
-		return nil, errors.New("the priorities are empty; " + prioritiesShape)
-	}
-	root := document.Content[0]
 	if root.Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("line %d: the priorities are not a map; %s", root.Line, prioritiesShape)
 	}
@@ -56,6 +53,27 @@ func ParsePriorities(text string) ([]PriorityTier, error) {
 		return nil, errors.New("the priorities name no group; " + prioritiesShape)
 	}
 	return mergeTiers(tiers), nil
+}
+
+// onlyDocument returns the one YAML document that is not empty.
+func onlyDocument(text string) (*yaml.Node, error) {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the priorities are empty; " + prioritiesShape)
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("the priorities are not valid YAML (indent with spaces, and quote patterns that start with * or [): %w", err)
+		case document.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			return nil, fmt.Errorf("line %d: the priorities have more than one YAML document; remove the ---", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
 }
 
 func parseTier(key, value *yaml.Node) (PriorityTier, error) {

@@ -45,6 +45,11 @@ func (p *pool) shuns(c *class, now time.Time) bool {
 	return len(p.Unhelpful) > 0 && now.Before(p.Unhelpful[c.query.Kind.Hash])
 }
 
+// shunned reports whether any pool shuns the class.
+func (g *grower) shunned(c *class) bool {
+	return slices.ContainsFunc(g.shunning, func(p *pool) bool { return p.shuns(c, g.in.Now) })
+}
+
 func (p *pool) siteIn(zone string) *site {
 	for _, s := range p.sites {
 		if s.zone == zone || len(p.sites) == 1 {
@@ -105,6 +110,9 @@ func (g *grower) addPools() {
 	for _, group := range g.in.Groups {
 		p := &pool{Group: group, tier: g.in.tierOf(group.Name)}
 		g.pools = append(g.pools, p)
+		if len(group.Unhelpful) > 0 {
+			g.shunning = append(g.shunning, p)
+		}
 		if group.Template == nil {
 			continue
 		}

@@ -3,19 +3,19 @@ package pack
 import (
 	"cmp"
 	"math"
+
 	"slices"
 )
 
 const (
-	// patience is the share of a fleet's price that is worth paying to spare its last pods a second
-	// wait for nodes to boot.
-	patience = 0.15
 	// afterthought is what room bought in a second round costs, over the least that its size could.
 	afterthought = 1.3
 	// orders is the number of queue orders on which a fleet is judged.
-	orders = 8
+	orders = 16
+	// tolerated is the share of orders that may strand a pod at no charge: the last few are the dearest to cure.
+	tolerated = 1.0 / orders
 	// hedgeSteps bounds a hedge. A step is one node scored for one pod.
-	hedgeSteps = 40_000_000
+	hedgeSteps = 60_000_000
 	// fewestTrials is how many fleets a hedge must be able to judge, to be worth starting.
 	fewestTrials = 12
 )
@@ -28,8 +28,9 @@ const (
 // orders of the queue, and adds nodes for as long as they cost less than what they prevent. A burst too
 // large to replay gets no hedge; what it strands is bought for afterwards.
 //
-// The fleet has nodes[o] empty nodes of offer o. Most and Budget bound the additions alone.
-func Hedge(p Problem, nodes []int, pods []Arrival) []int {
+// The fleet has nodes[o] empty nodes of offer o. Most and Budget bound the additions alone. Patience
+// is the share of the fleet's price that is worth paying to be sure of stranding no pod.
+func Hedge(p Problem, nodes []int, pods []Arrival, patience float64) []int {
 	added, steps := make([]int, len(nodes)), hedgeSteps
 	for _, members := range components(len(p.Offers), p.Items) {
 		if len(members) == 1 {
@@ -40,7 +41,7 @@ func Hedge(p Problem, nodes []int, pods []Arrival) []int {
 		if cost == 0 || cost*fewestTrials > steps {
 			continue
 		}
-		h.trials = steps / cost
+		h.trials, h.patience = steps/cost, patience
 		for o, n := range h.search() {
 			added[o] += n
 			p.Offers[o].charge(0, n, &p.Budget)
@@ -58,10 +59,11 @@ type hedge struct {
 	queues [][]int32
 	value  []float64
 	// base is the fleet to add to, with its number of nodes and its price.
-	base   []int
-	size   int
-	price  float64
-	trials int
+	base     []int
+	size     int
+	price    float64
+	trials   int
+	patience float64
 }
 
 // outlook is how a fleet fares.
@@ -103,7 +105,7 @@ func (h *hedge) search() []int {
 	h.queues = queues(h.pods, len(h.items), orders)
 	now := h.judge(make([]int, len(h.base)))
 	best := now
-	for now.risk > 0 && now.price < h.regret(best) && h.trials > 0 {
+	for now.risk > tolerated && now.price < h.regret(best) && h.trials > 0 {
 		var next outlook
 		gain := math.Inf(-1)
 		for _, o := range h.shortlist(now) {
@@ -125,7 +127,7 @@ func (h *hedge) search() []int {
 
 // regret is what a fleet is expected to cost beyond the base, waiting included.
 func (h *hedge) regret(o outlook) float64 {
-	return o.price + afterthought*o.loss + patience*h.price*o.risk
+	return o.price + afterthought*o.loss + h.patience*h.price*max(o.risk-tolerated, 0)
 }
 
 func (h *hedge) judge(added []int) outlook {

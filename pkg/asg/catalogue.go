@@ -38,7 +38,7 @@ func (q *inquiry) describe(ctx context.Context, types []model.LaunchType) []mode
 			record, found = catalog.BuiltinType(t.Name)
 		}
 		if !found {
-			q.note(fmt.Sprintf("instance type %q is in neither AWS's list nor the built-in table; check its name, and allow ec2:DescribeInstanceTypes", t.Name))
+			q.note(&missing{note: fmt.Sprintf("instance type %q is in neither AWS's list nor the built-in table; check its name, and allow ec2:DescribeInstanceTypes", t.Name)})
 			continue
 		}
 		t.InstanceType, t.Units = record, cmp.Or(t.Units, unitsOf(record, q.group.Source.Unit))

@@ -54,8 +54,8 @@ type inquiry struct {
 	*session
 	group *model.Group
 
-	mu    sync.Mutex
-	notes []string
+	mu           sync.Mutex
+	notes, lacks []string
 }
 
 // Definition gathers what a group launches. What is denied or out of reach becomes a note; a failure
@@ -80,23 +80,26 @@ func (c *Client) Definition(ctx context.Context, g *model.Group) (*model.Definit
 		}
 		q.price(ctx, d)
 		slices.Sort(q.notes)
-		d.Notes = slices.Compact(q.notes)
+		slices.Sort(q.lacks)
+		d.Notes, d.Lacks = slices.Compact(q.notes), slices.Compact(q.lacks)
 		return d, nil
 	})
 }
 
-func (q *inquiry) note(text string) {
+func (q *inquiry) note(m *missing) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if text != "" {
-		q.notes = append(q.notes, text)
+	if m.general {
+		q.lacks = append(q.lacks, m.note)
+	} else if m.note != "" {
+		q.notes = append(q.notes, m.note)
 	}
 }
 
 // tolerate notes an answer that is missing, and returns any other error.
 func (q *inquiry) tolerate(err error) error {
-	if note, ok := errors.AsType[missing](err); ok {
-		q.note(string(note))
+	if m, ok := errors.AsType[*missing](err); ok {
+		q.note(m)
 		return nil
 	}
 	return err

@@ -42,8 +42,8 @@ func summary(d *model.Definition) (all []string) {
 	return all
 }
 
-func noted(d *model.Definition, fragment string) bool {
-	return slices.ContainsFunc(d.Notes, func(note string) bool { return strings.Contains(note, fragment) })
+func noted(notes []string, fragment string) bool {
+	return slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, fragment) })
 }
 
 func TestTypesComeFromWhereverTheGroupNamesThem(t *testing.T) {
@@ -134,8 +134,8 @@ func TestTheMinimalPolicyIsEnough(t *testing.T) {
 		fakeaws.Group{Name: "unknown", InstanceType: "m5.large"})
 	for range 2 {
 		for name, want := range map[string][]string{"running": {"m5.large*1"}, "mixed": {"c5.large*1"}, "tagged": {"r5.large*1"}, "unknown": nil} {
-			if d := a.define(name); !slices.Equal(summary(d), want) || !noted(d, describeTemplates+" is denied") {
-				t.Errorf("%s: %v, notes %q", name, summary(d), d.Notes)
+			if d := a.define(name); !slices.Equal(summary(d), want) || !noted(d.Lacks, describeTemplates+" is denied") {
+				t.Errorf("%s: %v, notes %q", name, summary(d), d.Lacks)
 			}
 		}
 		a.skip(2 * time.Minute)
@@ -145,7 +145,7 @@ func TestTheMinimalPolicyIsEnough(t *testing.T) {
 	}
 	a.cloud.SetRole(role, fakeaws.RecommendedPolicy)
 	a.skip(deniedRest)
-	if d := a.define("unknown"); len(d.Types) != 1 || len(d.Notes) > 0 {
+	if d := a.define("unknown"); len(d.Types) != 1 || len(d.Lacks) > 0 {
 		t.Errorf("once allowed: %+v", d)
 	}
 }
@@ -175,7 +175,7 @@ func TestManagedGroupAndItsUpdate(t *testing.T) {
 	a := newAccount(t, fakeaws.RecommendedPolicy, fakeaws.Group{Name: "g", InstanceType: "m5.large", Tags: map[string]string{
 		"enabled": "", nodetemplate.ClusterTag: "prod", nodetemplate.NodegroupTag: "batch",
 	}})
-	if d := a.define("g"); d.Nodegroup != nil || len(d.Types) != 1 || !noted(d, "No node group found") {
+	if d := a.define("g"); d.Nodegroup != nil || len(d.Types) != 1 || !noted(d.Notes, "No node group found") {
 		t.Errorf("with no such node group: %+v", d)
 	}
 	a.skip(time.Minute)

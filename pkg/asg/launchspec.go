@@ -202,7 +202,7 @@ func (q *inquiry) selection(ctx context.Context, requirements string, img image)
 		return names, nil
 	})
 	if err == nil && len(names) == 0 {
-		q.note("no " + string(architecture) + " instance type meets the group's instance requirements")
+		q.note(&missing{note: "no " + string(architecture) + " instance type meets the group's instance requirements"})
 	}
 	return names, q.tolerate(err)
 }

@@ -2,7 +2,6 @@ package asg
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -80,10 +79,9 @@ func (q *inquiry) refreshing(ctx context.Context) (bool, error) {
 		out, err := q.autoscaling.DescribeInstanceRefreshes(ctx, &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &name, MaxRecords: aws.Int32(1)})
 		return err == nil && slices.ContainsFunc(out.InstanceRefreshes, unfinished), err
 	})
-	if _, isMissing := errors.AsType[missing](err); !isMissing {
+	if err == nil || q.tolerate(err) != nil {
 		return running, err
 	}
-	q.note(err.Error())
 	running, err = q.refreshTraces.get(q.Client, name, aMoment, func() (bool, error) {
 		out, err := q.autoscaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &name, MaxRecords: aws.Int32(20)})
 		return err == nil && showsRefresh(out.Activities, q.now()), err

@@ -38,7 +38,7 @@ type source[V any] struct {
 	flights singleflight.Group
 	mu      sync.Mutex
 	answers *simplelru.LRU[string, answer[V]]
-	rests   *simplelru.LRU[string, answer[string]] // the note, by key or under "" for all keys
+	rests   *simplelru.LRU[string, answer[*missing]] // the note, by key or under "" for all keys
 }
 
 type answer[V any] struct {
@@ -47,9 +47,13 @@ type answer[V any] struct {
 }
 
 // missing is the error for an answer that is not to be had for now, in the words of the note.
-type missing string
+type missing struct {
+	note string
+	// general is true if the cause lies with a permission or a service, not with what was asked for.
+	general bool
+}
 
-func (m missing) Error() string { return string(m) }
+func (m *missing) Error() string { return m.note }
 
 // unsaved is the error for an answer that offline input lacks. It names the command that gives the
 // answer, or is empty if the lack is not worth a note.
@@ -60,7 +64,7 @@ func (u unsaved) Error() string { return "the input lacks the output of `" + str
 func newSource[V any](action, loss string) *source[V] {
 	s := &source[V]{action: action, loss: loss}
 	s.answers, _ = simplelru.NewLRU[string, answer[V]](maxAnswers, nil) // fails only for a size below one
-	s.rests, _ = simplelru.NewLRU[string, answer[string]](maxAnswers, nil)
+	s.rests, _ = simplelru.NewLRU[string, answer[*missing]](maxAnswers, nil)
 	return s
 }
 
@@ -69,10 +73,10 @@ func newSource[V any](action, loss string) *source[V] {
 func (s *source[V]) get(c *Client, key string, keep time.Duration, read func() (V, error)) (V, error) {
 	result, err, _ := s.flights.Do(key, func() (any, error) {
 		last, known, rest := s.recall(key, c.now())
-		if known && (rest != "" || c.now().Before(last.until)) {
+		if known && (rest != nil || c.now().Before(last.until)) {
 			return last.value, nil
 		}
-		if rest != "" {
+		if rest != nil {
 			return nil, rest
 		}
 		value, err := read()
@@ -83,9 +87,9 @@ func (s *source[V]) get(c *Client, key string, keep time.Duration, read func() (
 			return value, nil
 		}
 		if lack, ok := errors.AsType[unsaved](err); ok && lack == "" {
-			return nil, missing("")
+			return nil, &missing{}
 		} else if ok {
-			return nil, missing(lack.Error() + ", so " + s.loss)
+			return nil, &missing{note: lack.Error() + ", so " + s.loss}
 		}
 		failure := c.classify(err)
 		if err = s.refused(key, failure, c.now()); known && failure.Class != model.Gone {
@@ -97,13 +101,13 @@ func (s *source[V]) get(c *Client, key string, keep time.Duration, read func() (
 	return value, err
 }
 
-func (s *source[V]) recall(key string, now time.Time) (last answer[V], known bool, rest missing) {
+func (s *source[V]) recall(key string, now time.Time) (last answer[V], known bool, rest *missing) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last, known = s.answers.Get(key)
 	for _, scope := range []string{"", key} {
 		if r, found := s.rests.Get(scope); found && now.Before(r.until) {
-			rest = missing(r.value)
+			rest = r.value
 		}
 	}
 	return last, known, rest
@@ -127,6 +131,7 @@ func (s *source[V]) refused(key string, f *model.Failure, now time.Time) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.rests.Add(scope, answer[string]{note, now.Add(rest)})
-	return missing(note)
+	lack := &missing{note: note, general: rest != aMoment}
+	s.rests.Add(scope, answer[*missing]{lack, now.Add(rest)})
+	return lack
 }

@@ -66,6 +66,7 @@ func (c *Controller) takeCensus() {
 	}
 	c.countUnmanaged()
 	c.orderLeaving()
+	c.warnOfGroups()
 	c.checkHealth(wasHealthy)
 	for _, g := range c.groups {
 		g.closed, g.frozen = c.closed(g), c.frozen(g)
@@ -145,9 +146,7 @@ func (c *Controller) noteDeletedNodes(g *group, ids []string) {
 func (c *Controller) countUnregistered(g *group, in model.Instance, s *sighting) {
 	if c.before(s.First.Add(c.config.MaxProvisionTime)) {
 		g.counts.Unregistered++
-		if !s.Surplus {
-			g.upcoming = append(g.upcoming, plan.Upcoming{Zone: in.Zone, Since: s.First})
-		}
+		g.upcoming = append(g.upcoming, plan.Upcoming{Zone: in.Zone, Since: s.First})
 		return
 	}
 	g.counts.LongUnregistered++
@@ -209,14 +208,21 @@ func interrupted(node *model.Node) bool {
 
 // starting reports whether the node still counts as on its way, and records the moment it stops.
 func (c *Controller) starting(g *group, s *sighting, node *model.Node) bool {
-	usable := nodetemplate.Usable(node, g.template, &c.config.Template, c.now)
+	if launched := model.Instant(s.First.Unix()); s.Starting && node.Created < launched {
+		woken := *node
+		woken.Created, node = launched, &woken
+	}
+	usable := nodetemplate.Usable(node, g.template, &c.config.Template, c.now) && nodetemplate.Publishes(node, g.template, c.cluster, c.now)
 	deadline := node.Created.Time().Add(c.config.MaxStartupTime)
 	if !usable && !node.Suspended && c.before(deadline) {
 		c.recountAt(nodetemplate.UsableBy(node))
 		s.awaited = true
 		return true
 	}
-	s.started = true
+	if g.template == nil {
+		return false // what the node should have become is not known yet, so it is judged again
+	}
+	s.started, s.Starting = true, false
 	if s.awaited && !node.Suspended && !nodetemplate.Ready(node, &c.config.Template) {
 		c.overdue(g, s, fmt.Sprintf("node %s did not become ready within %s (--max-node-startup-time)", node.Name, c.config.MaxStartupTime))
 	} else {

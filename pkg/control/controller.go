@@ -155,7 +155,7 @@ func (c *Controller) applyChange(change model.Change) {
 	}
 	c.version++
 	c.pace.changed, c.shrinkage.changed, c.published.changed = true, true, true
-	if effect&model.NodeChanged != 0 {
+	if effect&model.NodeChanged != 0 || effect&model.DevicesChanged != 0 && c.census.managed.NotStarted > 0 {
 		c.census.outdated = true
 	}
 }

@@ -44,7 +44,7 @@ func (c *Controller) configure(g *group) {
 	if d := &g.definition; d.value == nil || d.revision != g.read.Revision {
 		d.missingSince, d.retry = c.now, retry{}
 	}
-	c.buildTemplate(g)
+	c.redefine(g)
 }
 
 func (c *Controller) pollDefinition(g *group) {
@@ -68,7 +68,7 @@ func (c *Controller) pollDefinition(g *group) {
 			d.value, d.revision = r.Definition, read.Revision
 		}
 		if changed || d.value == nil {
-			c.buildTemplate(g)
+			c.redefine(g)
 		}
 	})
 }

@@ -61,6 +61,9 @@ type sighting struct {
 	Registered bool `json:"registered,omitempty"`
 	// Surplus instances filled a debt, not a need.
 	Surplus bool `json:"surplus,omitempty"`
+	// Starting is set from a launch that we saw until its node has started. The Node may be much older,
+	// if the instance comes from a warm pool.
+	Starting bool `json:"starting,omitempty"`
 	// Overdue is set once the instance's lateness has been held against the group.
 	Overdue bool `json:"overdue,omitempty"`
 	// started is set once its node has been usable, or has run out of time to become so.
@@ -79,6 +82,8 @@ func (g *group) owed() int { return max(g.desired-g.filled, 0) }
 
 // coming is the unlaunched capacity that counts as on its way, a raise in flight included.
 func (g *group) coming() int { return g.owed() - g.Debt + g.raising() }
+
+func (g *group) rebalances() bool { return len(g.read.Zones) > 1 && !g.read.RebalanceSuspended }
 
 func (g *group) raising() int {
 	if g.write == nil {
@@ -189,6 +194,7 @@ func (c *Controller) resize(g *group) {
 	believed := g.Ledger.Desired
 	g.desired = g.Ledger.correct(g.read.Desired, c.now)
 	g.Own = max(g.Own-max(believed-g.desired, 0), 0) // whoever lowered it took our request back
+	known := g.active != nil
 	g.active, g.filled = make([]model.Instance, 0, len(g.read.Instances)), 0
 	var arrived []model.Instance
 	for _, in := range g.read.Instances {
@@ -197,7 +203,7 @@ func (c *Controller) resize(g *group) {
 		}
 		g.active, g.filled = append(g.active, in), g.filled+in.Units
 		if g.sightings[in.ID] == nil {
-			g.sightings[in.ID] = &sighting{First: c.now}
+			g.sightings[in.ID] = &sighting{First: c.now, Starting: known}
 			arrived = append(arrived, in)
 		}
 	}

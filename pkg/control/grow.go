@@ -1,6 +1,7 @@
 package control
 
 import (
+	"slices"
 	"time"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
@@ -10,13 +11,19 @@ import (
 // request that fails cannot always be withdrawn, and AWS may fill it at any later time.
 const maxExposure = 100.0
 
-// growth is the last scale-up plan.
+// growth is the last scale-up plan. A new one replaces it whole.
 type growth struct {
+	at    time.Time
 	needs []plan.Need
+	// demand is by the hash of a kind of pod.
+	demand map[uint64]demand
 	// unserved is true if some pod has no group to serve it; unservedAt is the last refusal of one.
 	unserved   bool
 	unservedAt time.Time
 }
+
+// demand counts the pods of a kind that need a place, and those of them that have one on its way.
+type demand struct{ pods, covered int }
 
 // grow plans a scale-up when one is due, and leaves each group's part for raise to write.
 func (c *Controller) grow() {
@@ -44,14 +51,23 @@ func (c *Controller) grow() {
 	switch {
 	case c.config.DryRun:
 		c.proposeGrowth(result.Increases)
+	case c.acting() && slices.ContainsFunc(result.Increases, c.exhausted):
+		c.pace.urgent = true
+		c.stepAgain()
 	case c.acting():
 		c.takeStep(result.Increases)
 	}
 }
 
 func (c *Controller) noteNeeds(needs []plan.Need) {
-	c.growth = growth{needs: needs}
+	c.growth = growth{at: c.now, needs: needs, demand: map[uint64]demand{}}
 	for _, need := range needs {
+		kind := need.Pods[0].Kind.Hash
+		d := c.growth.demand[kind]
+		if d.pods += len(need.Pods); need.Outcome == plan.AwaitsNode {
+			d.covered += len(need.Pods)
+		}
+		c.growth.demand[kind] = d
 		if need.Outcome == plan.Delayed && (c.pace.expires.IsZero() || need.Until.Before(c.pace.expires)) {
 			c.pace.expires = later(need.Until, c.now.Add(time.Millisecond))
 			c.reached(c.pace.expires)

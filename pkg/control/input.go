@@ -26,7 +26,7 @@ func (c *Controller) planGroup(g *group) *plan.Group {
 		Name: g.name, Template: g.template, Removal: g.removal, Nodes: slices.Clone(g.members),
 		Debt: g.nodes(g.Debt), Spare: g.spare(), Closed: g.closed, Frozen: g.frozen,
 		Room:       max(g.read.Max-max(g.desired, g.filled)-g.raising()+g.Debt, 0) / g.units(),
-		Rebalances: len(g.read.Zones) > 1 && !g.read.RebalanceSuspended,
+		Rebalances: g.rebalances(),
 	}
 	if g.template != nil {
 		p.Upcoming = g.upcoming

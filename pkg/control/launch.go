@@ -34,20 +34,21 @@ type backoff struct {
 }
 
 // extend starts a new wait, twice the last unless that is long past. A wait in progress stands.
-func (b *backoff) extend(now time.Time, config *Config) {
+func (b *backoff) extend(now time.Time, config *Config, longest time.Duration) {
 	switch {
 	case now.Before(b.Until):
 		return
 	case b.forgotten(now, config):
 		b.Length = config.InitialBackoff
 	default:
-		b.Length = min(2*b.Length, config.MaxBackoff)
+		b.Length = min(2*b.Length, longest)
 	}
 	b.Until = now.Add(b.Length)
 }
 
+// forgotten is never true so soon after a wait that the next attempt could not have failed yet.
 func (b *backoff) forgotten(now time.Time, config *Config) bool {
-	return b.Length == 0 || now.Sub(b.Until.Add(-b.Length)) > config.BackoffReset
+	return b.Length == 0 || now.After(later(b.Until.Add(config.BackoffReset-b.Length), b.Until.Add(b.Length)))
 }
 
 // watchLaunches finds the requests that failed or timed out.
@@ -153,7 +154,7 @@ func (c *Controller) launchFailed(g *group, launch model.Launch, call *model.Fai
 		g.launches.suspect = nil
 	}
 	g.Failure = &launch
-	g.Backoff.extend(c.now, &c.config)
+	g.Backoff.extend(c.now, &c.config, c.config.MaxBackoff)
 	g.want, g.extra, c.pace.urgent = nil, 0, true
 	c.shareShortage(g)
 	c.breakPromises(g, d.Nodes)

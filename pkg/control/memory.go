@@ -28,7 +28,7 @@ type memory struct {
 
 type storedGroup struct {
 	groupMemory
-	// Instances holds only those with something to remember: no Node, or an arrival for a debt.
+	// Instances holds only those with something to remember: no working Node yet, or an arrival for a debt.
 	Instances map[string]sighting `json:"instances,omitempty"`
 }
 
@@ -208,7 +208,7 @@ func (c *Controller) toStore(g *group, withLesson bool) storedGroup {
 		stored.Lesson = nil
 	}
 	for _, in := range g.active {
-		if s := g.sightings[in.ID]; s.Surplus || c.cluster.HostOf(in.ID) == nil {
+		if s := g.sightings[in.ID]; s.Surplus || s.Starting || c.cluster.HostOf(in.ID) == nil {
 			stored.Instances[in.ID] = *s
 		}
 	}

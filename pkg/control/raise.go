@@ -27,7 +27,7 @@ func (c *Controller) raise(g *group) bool {
 		g.writeRetry.at = c.now.Add(time.Second)
 		return false
 	}
-	request := request{g: g, increase: g.want, extra: g.extra, why: why, from: g.desired, to: g.desired, adopted: adopted}
+	request := request{g: g, plan: c.growth, increase: g.want, extra: g.extra, why: why, from: g.desired, to: g.desired, adopted: adopted}
 	g.want, g.extra, g.Debt = nil, 0, g.Debt-adopted
 	g.launches = launchWatch{}
 	if to <= base {
@@ -65,6 +65,7 @@ func (c *Controller) wanted(g *group) (nodes int, why string) {
 // request is an increase as it was put to AWS.
 type request struct {
 	g        *group
+	plan     growth
 	increase *plan.Increase // nil if no pod asked for it
 	extra    int
 	why      string
@@ -90,7 +91,7 @@ func (c *Controller) requested(r request, requestID string) {
 	}
 	if r.increase != nil {
 		d.Pods, d.Since = r.increase.Pods, firstRefusal(r.increase.Pods, c.now)
-		c.promise(g, nodes, d.Pods, d.Since)
+		c.promise(r, nodes, d.Since)
 	}
 	c.report(d)
 }

@@ -50,13 +50,24 @@ func (c *Controller) shrink() {
 		if seen := c.sightingOf(kept.Node); seen.started {
 			seen.Surplus = false // it found a use
 		}
-		if kept.Until.After(c.now) && (next.expires.IsZero() || kept.Until.Before(next.expires)) {
-			next.expires = kept.Until
+		next.expireAt(kept.Until, c.now)
+		for _, pod := range c.cluster.PodsOn(kept.Node) {
+			if pod.Deleted != 0 {
+				// A dead kubelet's pods never go, and no event says when they stop counting.
+				next.expireAt(pod.Deleted.Time().Add(pod.Traits.Grace+exitSlack+time.Second), c.now)
+			}
 		}
 	}
 	*s = next
 	c.marks.outdated, c.published.urgent = true, true
 	c.warnOfPods()
+}
+
+// expireAt has the plan made again at t, if that is still to come.
+func (s *shrinkage) expireAt(t, now time.Time) {
+	if t.After(now) && (s.expires.IsZero() || t.Before(s.expires)) {
+		s.expires = t
+	}
 }
 
 func (c *Controller) sightingOf(node string) *sighting {

@@ -42,6 +42,16 @@ func (c *Controller) buildTemplate(g *group) {
 	c.invalidate(g)
 }
 
+// redefine follows a change in the group's own settings. If that makes another node, the group gets a
+// new chance with every kind of pod.
+func (c *Controller) redefine(g *group) {
+	before := g.template
+	c.buildTemplate(g)
+	if before != nil && g.template != nil && !reflect.DeepEqual(before.Nodes, g.template.Nodes) {
+		g.Unhelpful = nil
+	}
+}
+
 func (c *Controller) lessons() (all []*nodetemplate.Lesson) {
 	for _, g := range c.groups {
 		if g.Lesson != nil {

@@ -23,7 +23,9 @@ func (c *Controller) terminateDrained(g *group) bool {
 			continue
 		}
 		if !c.recheck(d) {
-			c.stepAgain()
+			if d.phase == restoring {
+				c.stepAgain()
+			}
 			continue
 		}
 		c.terminate(g, in, false, func(requestID string) { c.removed(d, requestID) }, func(f *model.Failure) { c.notRemoved(d, f) })

@@ -83,3 +83,20 @@ func (c *Controller) warnOfPods() {
 	}
 	c.warnAll("pods", found)
 }
+
+// warnOfGroups reports what is the same for many groups once, not for each.
+func (c *Controller) warnOfGroups() {
+	var lacks []string
+	rebalancing := ""
+	for _, g := range c.groups {
+		if d := g.definition.value; d != nil {
+			lacks = append(lacks, d.Lacks...)
+		}
+		if g.rebalances() {
+			rebalancing = "AZRebalance is active in a group of several zones, so AWS may end a busy node to even them out. Removals keep the zones level; to rule it out, suspend that process or use one group for each zone"
+		}
+	}
+	slices.Sort(lacks)
+	c.warn("permissions", "", slices.Compact(lacks)...)
+	c.warn("rebalancing", "", rebalancing)
+}

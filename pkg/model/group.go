@@ -99,9 +99,9 @@ type Definition struct {
 	Nodegroup *Nodegroup
 	// Updating is true during a managed update or an instance refresh.
 	Updating bool
-	// Notes says what could not be read, such as for want of an optional permission. A note about a
-	// permission reads the same for every group.
-	Notes []string
+	// Notes says what could not be read of this group. Lacks says the same of optional permissions and
+	// services, in the same words for every group.
+	Notes, Lacks []string
 }
 
 // LaunchType is one instance type that a group may launch.

@@ -108,7 +108,7 @@ func (d *draft) check() error {
 	if len(d.types) > 0 {
 		return nil
 	}
-	why := cmp.Or(strings.Join(d.definition.Notes, "; "), "its launch template names none")
+	why := cmp.Or(strings.Join(slices.Concat(d.definition.Notes, d.definition.Lacks), "; "), "its launch template names none")
 	return fmt.Errorf("the instance type is unknown (%s); put that right, or tag the group %s%s with the type", why, labelTag, instanceTypeLabel)
 }
 

@@ -48,6 +48,6 @@ func rootCommand() *cobra.Command {
 		_, _ = memlimit.Set() // outside a container there is no limit to follow
 		return app.Run(c.Context(), o, log)
 	}
-	root.AddCommand(statusCommand(), explainCommand(), pauseCommand(), resumeCommand(), planCommand())
+	root.AddCommand(statusCommand(), explainCommand(), pauseCommand(), resumeCommand(), planCommand(), snapshotCommand())
 	return root
 }

@@ -147,7 +147,13 @@ func checkAttachLimits(q *Query, h *Host, why *Refusal) bool {
 				more++
 			}
 		}
-		if total := attached.inUse(v.Driver) + more; more > 0 && limit != model.NoLimit && total > limit {
+		if more == 0 || limit == model.NoLimit || len(attached.volumes)+more <= limit {
+			continue
+		}
+		if total := attached.inUse(v.Driver) + more; total > limit {
+			if total-more >= limit {
+				q.trial.runOut(shortageKey{rule: AttachLimit, subject: v.Driver}, h)
+			}
 			return why.set(AttachLimit, v.Driver, int64(total), int64(limit))
 		}
 	}

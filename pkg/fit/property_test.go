@@ -234,15 +234,17 @@ func TestSearchMissesNoHostOfALargeCluster(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	c := model.NewCluster()
 	for i := range 300 {
-		f.Add(c, f.Node(fmt.Sprintf("n%03d", i), "4", "4Gi", f.Zone(strconv.Itoa(i/100))))
+		f.Add(c, f.Node(fmt.Sprintf("n%03d", i), "4", "4Gi", f.Zone(strconv.Itoa(i/100)), f.Offers("example.com/gpu", int64(i%3))))
 	}
 	var pods []*model.Pod
 	for i := range 12 {
 		pods = append(pods, f.Record(pod(f.Requests(strconv.Itoa(1+i%4), strconv.Itoa(1+i%3)+"Gi"))),
 			f.Record(pod(f.Requests("2", strconv.Itoa(1+i%4)+"Gi"), f.Selects(zone, strconv.Itoa(i%3)))))
 	}
+	pods = append(pods, f.Record(pod(f.HostPort(80))), f.Record(pod(f.Wants("example.com/gpu", 1))), f.Record(pod(f.Wants("example.com/gpu", 2))),
+		f.Record(pod(f.Labels("app", "a"), f.Spread(zone, 1, "app", "a"))), f.Record(pod(f.Labels("app", "b"), f.Avoids(zone, "app", "b"))))
 	trial, marks := fit.NewTrial(c), []fit.Mark{0}
-	templates := []*model.Node{f.Template("4", "4Gi", f.Zone("0")), f.Template("4", "4Gi", f.Zone("1"))}
+	templates := []*model.Node{f.Template("4", "4Gi", f.Zone("0")), f.Template("4", "4Gi", f.Zone("1"), f.Offers("example.com/gpu", 2))}
 	for range 20000 {
 		p, h := pick(r, pods), pick(r, trial.Hosts())
 		q := trial.Query(p)

@@ -20,8 +20,9 @@ type Query struct {
 	// filters starts with the pod's own; those of its volumes follow.
 	filters []*nodeFilter
 	// checks holds the rules that apply, the cheap and lasting ones first.
-	checks []check
-	cursor cursor
+	checks    []check
+	cursor    cursor
+	shortages []*shortage
 
 	cohort                 *cohort
 	affinity, antiAffinity []*tally
@@ -78,6 +79,7 @@ func (t *Trial) newQuery(p *model.Pod) *Query {
 	q.prepareVolumes()
 	q.prepareDevices()
 	q.preparePeers()
+	q.prepareShortages()
 	q.checks = make([]check, 0, 4)
 	applies := func(ok bool, c check) {
 		if ok {

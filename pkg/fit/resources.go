@@ -14,7 +14,11 @@ func checkResources(q *Query, h *Host, why *Refusal) bool {
 		return why.set(PodCount, "", used.Pods+1, all.Pods)
 	}
 	for _, a := range want.Extended {
-		if !q.devices.backs(a.Name, h) && !enough(a.Name, a.Value, all.Get(a.Name)-used.Get(a.Name), why) {
+		free := all.Get(a.Name) - used.Get(a.Name)
+		if !q.devices.backs(a.Name, h) && !enough(a.Name, a.Value, free, why) {
+			if free <= 0 {
+				q.trial.runOut(shortageKey{rule: Resource, subject: a.Name}, h)
+			}
 			return false
 		}
 	}

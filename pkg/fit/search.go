@@ -21,8 +21,9 @@ func (r room) max(o room) room      { return room{max(r.cpu, o.cpu), max(r.memor
 // roomIndex lets a search skip full hosts without touching them.
 type roomIndex struct {
 	hosts []room
-	// blocks bounds from above the room of each block's hosts. Searches tighten it.
+	// blocks bounds from above the room of each block's hosts. A search that is misled by a loose bound tightens it.
 	blocks []room
+	loose  []bool
 	// gains lists the hosts that gained room, with both fields ascending: a gain makes earlier gains of
 	// later hosts irrelevant, as a search that goes back for it will pass them.
 	gains []gain
@@ -38,18 +39,22 @@ func (x *roomIndex) update(h *Host) {
 	}
 	if h.Index == len(x.hosts) {
 		if x.hosts = append(x.hosts, noRoom); h.Index%blockSize == 0 {
-			x.blocks = append(x.blocks, noRoom)
+			x.blocks, x.loose = append(x.blocks, noRoom), append(x.loose, false)
 		}
 	}
 	if !x.hosts[h.Index].holds(r) {
 		x.blocks[h.Index/blockSize] = x.blocks[h.Index/blockSize].max(r)
-		for len(x.gains) > 0 && x.gains[len(x.gains)-1].host >= h.Index {
-			x.gains = x.gains[:len(x.gains)-1]
-		}
-		x.clock++
-		x.gains = append(x.gains, gain{x.clock, h.Index})
+		x.noteGain(h)
 	}
-	x.hosts[h.Index] = r
+	x.hosts[h.Index], x.loose[h.Index/blockSize] = r, true
+}
+
+func (x *roomIndex) noteGain(h *Host) {
+	for len(x.gains) > 0 && x.gains[len(x.gains)-1].host >= h.Index {
+		x.gains = x.gains[:len(x.gains)-1]
+	}
+	x.clock++
+	x.gains = append(x.gains, gain{x.clock, h.Index})
 }
 
 // cursor remembers that, at some time, no host of an earlier block had room for a query and admitted it.
@@ -67,12 +72,18 @@ func (x *roomIndex) roomy(block int, need room) (found uint64) {
 	if !x.blocks[block].holds(need) {
 		return 0
 	}
-	bound := noRoom
-	for i, r := range x.hosts[block*blockSize : min(len(x.hosts), (block+1)*blockSize)] {
-		bound = bound.max(r)
-		found |= uint64(^((r.cpu - need.cpu) | (r.memory - need.memory))) >> 63 << i
+	hosts := x.hosts[block*blockSize : min(len(x.hosts), (block+1)*blockSize)]
+	for i := len(hosts) - 1; i >= 0; i-- {
+		// The sign bit is set if either is short. A branch here would be mispredicted half the time.
+		found = found<<1 | uint64(^((hosts[i].cpu-need.cpu)|(hosts[i].memory-need.memory)))>>63
 	}
-	x.blocks[block] = bound
+	if found == 0 && x.loose[block] {
+		bound := noRoom
+		for _, r := range hosts {
+			bound = bound.max(r)
+		}
+		x.blocks[block], x.loose[block] = bound, false
+	}
 	return found
 }
 
@@ -85,9 +96,14 @@ func (q *Query) Fitting() iter.Seq[*Host] {
 		t := q.trial
 		q.cursor = t.rooms.resume(q.cursor)
 		for block := q.cursor.block; block < len(t.rooms.blocks); block++ {
-			for left := q.candidates(block); left != 0; left &= left - 1 {
+			for left := q.candidates(block); left != 0; {
 				i := block*blockSize + bits.TrailingZeros64(left)
-				if i < len(t.hosts) && q.Fits(t.hosts[i]) && !yield(t.hosts[i]) {
+				left &= left - 1
+				switch {
+				case i >= len(t.hosts):
+				case !q.Fits(t.hosts[i]):
+					left &^= q.refusedAlike(t.hosts[i])
+				case !yield(t.hosts[i]):
 					return
 				}
 			}
@@ -104,6 +120,9 @@ func (q *Query) candidates(block int) uint64 {
 			possible &^= f.knownRefusals(block)
 		}
 	}
+	for _, s := range q.shortages {
+		possible &^= s.in(block)
+	}
 	if possible != 0 {
 		possible &= t.rooms.roomy(block, room{q.Kind.Requests.MilliCPU, q.Kind.Requests.Memory})
 	}
@@ -111,6 +130,21 @@ func (q *Query) candidates(block int) uint64 {
 		q.cursor.block++
 	}
 	return possible
+}
+
+// refusedAlike returns hosts of the same block that a rule about the host's zone, or the like, refuses too.
+func (q *Query) refusedAlike(h *Host) (hosts uint64) {
+	for _, s := range q.spreads {
+		if s.skew(h) > int(s.MaxSkew) {
+			hosts |= s.tally.topology.neighbours(h)
+		}
+	}
+	for _, tally := range q.antiAffinity {
+		if tally.near(h) > 0 {
+			hosts |= tally.topology.neighbours(h)
+		}
+	}
+	return hosts
 }
 
 // First returns the first host that the pod fits, or nil.

@@ -32,16 +32,21 @@ func (s Spread) Min() int {
 	return y.floor
 }
 
+// skew is what placing the pod on the host would make it.
+func (s Spread) skew(h *Host) int {
+	skew := s.Near(h) - s.Min()
+	if s.Self {
+		skew++
+	}
+	return skew
+}
+
 func checkSpread(q *Query, h *Host, why *Refusal) bool {
 	for _, s := range q.spreads {
 		if s.tally.topology.domain(h) == noDomain {
 			return why.set(TopologyLabel, s.Topology, 0, 0)
 		}
-		skew := s.Near(h) - s.Min()
-		if s.Self {
-			skew++
-		}
-		if skew > int(s.MaxSkew) {
+		if skew := s.skew(h); skew > int(s.MaxSkew) {
 			return why.setTerm(TopologySpread, s.Term, h, skew, int(s.MaxSkew))
 		}
 	}

@@ -18,18 +18,23 @@ const (
 	firstDomain
 )
 
+// fewDomains has room for the zones of any region.
+const fewDomains = 10
+
 // topology divides hosts by the value of one label.
 type topology struct {
 	key     string
 	domains map[string]domain
 	// of is by host index.
 	of []domain
+	// members has, for each block of real hosts and each of the first domains, a bit for the examined hosts in it.
+	members [][fewDomains]uint64
 }
 
 func (t *Trial) topology(key string) *topology {
 	y := t.topologies[key]
 	if y == nil {
-		y = &topology{key: key, domains: map[string]domain{}, of: make([]domain, len(t.hosts))}
+		y = &topology{key: key, domains: map[string]domain{}, of: make([]domain, len(t.hosts)), members: make([][fewDomains]uint64, t.real/blockSize+1)}
 		t.topologies[key], t.topologyList = y, append(t.topologyList, y)
 	}
 	return y
@@ -51,7 +56,18 @@ func (y *topology) examine(h *Host) domain {
 		}
 	}
 	y.of[h.Index] = d
+	if d < fewDomains && !h.added {
+		y.members[h.Index/blockSize][d] |= 1 << (h.Index % blockSize)
+	}
 	return d
+}
+
+// neighbours returns some hosts of the same block and domain.
+func (y *topology) neighbours(h *Host) uint64 {
+	if d := y.domain(h); d < fewDomains && !h.added {
+		return y.members[h.Index/blockSize][d]
+	}
+	return 0
 }
 
 // forget makes way for a new host, whose index an earlier one may have had.
@@ -59,7 +75,7 @@ func (y *topology) forget(h *Host) { y.of = append(y.of[:h.Index], unexamined) }
 
 // counts is a number for each domain. Zones fit the array; of hostnames only those in use take room.
 type counts struct {
-	few  [10]int32
+	few  [fewDomains]int32
 	many map[domain]int32
 }
 

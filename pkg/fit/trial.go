@@ -18,11 +18,13 @@ import (
 type Trial struct {
 	cluster *model.Cluster
 	// hosts starts with the cluster's real ones, of which there are so many.
-	hosts []*Host
-	real  int
-	added map[string]*Host
-	log   []step
-	rooms roomIndex
+	hosts     []*Host
+	real      int
+	added     map[string]*Host
+	log       []step
+	rooms     roomIndex
+	shortages map[shortageKey]*shortage
+	shortOn   map[*Host][]*shortage
 
 	queries    map[uint64]*Query
 	ownQueries map[string]*Query
@@ -62,6 +64,8 @@ type Host struct {
 	closed, removed, added bool
 	// anonymous hosts were added from a template, and have their Name for a hostname label.
 	anonymous bool
+	// short is true if the host is in some shortage.
+	short bool
 	// attached is nil until an attach limit is checked.
 	attached *attachedVolumes
 }
@@ -85,6 +89,7 @@ func NewTrial(c *model.Cluster) *Trial {
 		cluster: c, hosts: make([]*Host, len(hosts)), real: len(hosts), shapes: len(hosts),
 		added: map[string]*Host{}, queries: map[uint64]*Query{}, ownQueries: map[string]*Query{},
 		filters: map[uint64]*nodeFilter{}, blueprints: map[*model.Node]*blueprint{},
+		shortages: map[shortageKey]*shortage{}, shortOn: map[*Host][]*shortage{},
 		census: newCensus(), claimMoves: map[model.Key]int{}, seated: map[*model.Pod]int{},
 	}
 	t.rooms.hosts = make([]room, 0, len(hosts))
@@ -170,6 +175,8 @@ func (t *Trial) Revert(m Mark) {
 			}
 		case added:
 			t.survey(h, -1)
+			t.relieve(h)
+			delete(t.shortOn, h)
 			h.removed, t.hosts = true, t.hosts[:h.Index]
 			delete(t.added, h.Name)
 		}
@@ -257,6 +264,9 @@ func (t *Trial) account(p *model.Pod, h *Host, sign int) {
 		h.Requested = h.Requested.Add(p.Kind.Requests)
 	} else {
 		h.Requested = h.Requested.Sub(p.Kind.Requests)
+		if h.short {
+			t.relieve(h)
+		}
 	}
 	if p.IsWorkload() {
 		h.Workloads += sign

@@ -23,7 +23,7 @@ var mutants = []mutant{
 	{"cpu", "fit/resources.go", "want.MilliCPU, all", "0, all"},
 	{"memory", "fit/resources.go", "want.Memory, all", "0, all"},
 	{"ephemeral storage", "fit/resources.go", "want.Storage, all", "0, all"},
-	{"extended resources", "fit/resources.go", "a.Name, a.Value, all", "a.Name, 0, all"},
+	{"extended resources", "fit/resources.go", "a.Name, a.Value, free", "a.Name, 0, free"},
 	{"pod count", "fit/search.go", "h.Requested.Pods < all.Pods", "h.Requested.Pods+1 < all.Pods"},
 	{"zero requests", "fit/resources.go", " || want == 0", ""},
 	{"resizes", "ingest/pod.go", "UseStatusResources: bound", "UseStatusResources: false"},

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
-	"github.com/outrigger-autoscaler/outrigger/pkg/nodetemplate"
 )
 
 // allowance is what the groups' minimums, the cluster's minimums and level zones still let go.
@@ -15,19 +14,23 @@ type allowance struct {
 	limits *Limits
 	taken  map[*Group]int
 	zones  map[*Group]map[string]int
-	// What the nodes that stay add up to, managed or not.
-	milliCPU, memory int64
-	gpus             map[string]int64
+	// left is what the nodes that stay add up to, managed or not.
+	left totals
+}
+
+func (in *Input) registered() totals {
+	t := totals{gpus: map[string]int64{}}
+	for _, host := range in.Cluster.Hosts() {
+		t.add(host.Node, 1, &in.Config.Limits)
+	}
+	return t
 }
 
 func newAllowance(in *Input) *allowance {
-	a := &allowance{limits: &in.Config.Limits, taken: map[*Group]int{}, zones: map[*Group]map[string]int{}, gpus: map[string]int64{}}
-	for _, host := range in.Cluster.Hosts() {
-		a.count(host.Node, 1)
-	}
+	a := &allowance{limits: &in.Config.Limits, taken: map[*Group]int{}, zones: map[*Group]map[string]int{}, left: in.registered()}
 	for _, name := range in.Leaving {
 		if host := in.Cluster.Host(name); host != nil {
-			a.count(host.Node, -1)
+			a.left.add(host.Node, -1, a.limits)
 		}
 	}
 	for _, group := range in.Groups {
@@ -52,18 +55,11 @@ func nodesByZone(cluster *model.Cluster, group *Group) map[string]int {
 	return zones
 }
 
-func (a *allowance) count(node *model.Node, sign int64) {
-	a.milliCPU += sign * node.Capacity.MilliCPU
-	a.memory += sign * node.Capacity.Memory
-	if _, kind, gpus := nodetemplate.Accelerators(node); gpus > 0 {
-		a.gpus[kind] += sign * gpus
-	}
-}
-
-func (a *allowance) take(c *candidate) {
-	a.count(c.node, -1)
-	a.taken[c.group]++
-	a.zones[c.group][c.zone]--
+// take counts a node as going (1), or as staying after all (-1).
+func (a *allowance) take(c *candidate, n int) {
+	a.left.add(c.node, -n, a.limits)
+	a.taken[c.group] += n
+	a.zones[c.group][c.zone] -= n
 }
 
 // forbids gives the minimum that the node's removal would break.
@@ -71,9 +67,9 @@ func (a *allowance) forbids(c *candidate) *Kept {
 	below := func(what string, left float64, minimum int64) *Kept {
 		return &Kept{Code: KeepClusterMinimum, Subject: what, Have: left, Limit: float64(minimum)}
 	}
-	cores := float64(a.milliCPU-c.node.Capacity.MilliCPU) / 1000
-	memory := float64(a.memory-c.node.Capacity.Memory) / (1 << 30)
-	_, kind, gpus := nodetemplate.Accelerators(c.node)
+	cores := float64(a.left.milliCPU-c.node.Capacity.MilliCPU) / 1000
+	memory := float64(a.left.memory-c.node.Capacity.Memory) / bytesPerGiB
+	kind, gpus := limitedGPUs(c.node, a.limits)
 	switch limits := a.limits; {
 	case a.taken[c.group] >= c.group.Spare:
 		return &Kept{Code: KeepGroupMinimum}
@@ -81,8 +77,8 @@ func (a *allowance) forbids(c *candidate) *Kept {
 		return below("cores", cores, limits.Cores.Min)
 	case memory < float64(limits.MemoryGiB.Min):
 		return below("GiB of memory", memory, limits.MemoryGiB.Min)
-	case gpus > 0 && a.gpus[kind]-gpus < limits.GPUs[kind].Min:
-		return below(kind+" GPUs", float64(a.gpus[kind]-gpus), limits.GPUs[kind].Min)
+	case gpus > 0 && a.left.gpus[kind]-gpus < limits.GPUs[kind].Min:
+		return below(kind+" GPUs", float64(a.left.gpus[kind]-gpus), limits.GPUs[kind].Min)
 	}
 	return nil
 }
@@ -146,7 +142,7 @@ func (s *selection) decide(c *candidate, objection *Kept) (taken bool) {
 		objection = s.try(c)
 	}
 	if objection == nil {
-		s.allowance.take(c)
+		s.allowance.take(c, 1)
 		s.chosen = append(s.chosen, c)
 		return true
 	}

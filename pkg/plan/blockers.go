@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 )
 
@@ -95,10 +97,25 @@ func (in *Input) blocks(pod *model.Pod) *Kept {
 		return nil
 	case pod.Kind.Unmodelled != "" && pod.Deleted == 0:
 		return &Kept{Code: KeepUnmodelled, Pod: pod, Subject: pod.Kind.Unmodelled}
+	case comesBack(pod):
+		return &Kept{Code: KeepComesBack, Pod: pod}
 	case pod.Traits.SafeToEvict == model.EvictSafe:
 		return nil
 	}
 	return in.lossBlocks(pod)
+}
+
+// comesBack is true of a pod whose replacement would be put on the node being drained, which is the emptiest,
+// so that every drain would disrupt the other pods and then be given up. A host port or an anti-affinity
+// keeps the replacement away while the pod itself terminates.
+func comesBack(pod *model.Pod) bool {
+	kind := pod.Kind
+	if kind.Nodes == nil || len(kind.Ports)+len(kind.AntiAffinity()) > 0 || pod.Traits.Owner.Kind == "" || pod.Deleted != 0 {
+		return false
+	}
+	return slices.ContainsFunc(kind.Nodes.Tolerations, func(t corev1.Toleration) bool {
+		return t.Key == "" && t.Operator == corev1.TolerationOpExists && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
 }
 
 func (in *Input) controllerBlocks(pod *model.Pod) *Kept {

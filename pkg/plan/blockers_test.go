@@ -17,6 +17,9 @@ func TestPodsThatKeepTheirNode(t *testing.T) {
 		pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	}
 	system := func(pod *corev1.Pod) { pod.Namespace = "kube-system"; ownedBy("Job", "dns")(pod) }
+	anywhere := func(pod *corev1.Pod) {
+		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
 	gang := func(pod *corev1.Pod) {
 		pod.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("gang")}
 	}
@@ -29,37 +32,40 @@ func TestPodsThatKeepTheirNode(t *testing.T) {
 		want   KeepCode
 		words  string
 	}{
-		"replica":                {},
-		"mirror":                 {pod: options{unowned, asMirror, scratch}},
-		"stuck terminating":      {pod: options{unowned, deletedAgo(time.Hour)}},
-		"still terminating":      {pod: options{safeToEvict("false"), deletedAgo(0)}, want: KeepNotSafeToEvict},
-		"controller gone":        {pod: options{ownedBy("ReplicaSet", "old"), safeToEvict("true")}, want: KeepControllerGone, words: "ReplicaSet old"},
-		"controller not checked": {pod: options{ownedBy("ReplicaSet", "old")}, config: func(c *Config) { c.SkipCustomControllerPods = false }},
-		"few replicas":           {config: func(c *Config) { c.MinReplicaCount = 4 }, want: KeepFewReplicas, words: "3 replicas are fewer than the minimum of 4"},
-		"enough replicas":        {config: func(c *Config) { c.MinReplicaCount = 3 }},
-		"daemon":                 {pod: options{asDaemon, scratch, safeToEvict("false")}},
-		"expendable":             {pod: options{unowned, fixture.Priority(-11)}},
-		"at the cutoff":          {pod: options{unowned, fixture.Priority(-10)}, want: KeepBarePod},
-		"bare":                   {pod: options{unowned}, want: KeepBarePod, words: "pod default/p has no controller"},
-		"bare but safe":          {pod: options{unowned, scratch, safeToEvict("true")}},
-		"bare until complete":    {pod: options{unowned, safeToEvict("on-completion")}},
-		"custom controller":      {pod: options{ownedBy("Rollout", "r")}, want: KeepCustomController, words: "Rollout"},
-		"custom but allowed":     {pod: options{ownedBy("Rollout", "r")}, config: func(c *Config) { c.SkipCustomControllerPods = false }},
-		"not safe":               {pod: options{safeToEvict("false")}, want: KeepNotSafeToEvict},
-		"local data":             {pod: options{scratch}, want: KeepLocalStorage, words: "volume scratch"},
-		"local data given up":    {pod: options{scratch, fixture.Annotated(annotationPrefix+"safe-to-evict-local-volumes", "scratch")}},
-		"local data allowed":     {pod: options{scratch}, config: func(c *Config) { c.SkipLocalStorage = false }},
-		"young system pod":       {pod: options{system, createdAgo(time.Minute)}, want: KeepSystemPod},
-		"system pod with budget": {pod: options{system, createdAgo(time.Minute)}, with: []runtime.Object{systemBudget}},
-		"system pods allowed":    {pod: options{system, createdAgo(time.Minute)}, config: func(c *Config) { c.SkipSystemPods = false }},
-		"old system pod":         {pod: options{system}},
-		"old system, not safe":   {pod: options{system, safeToEvict("false")}, want: KeepNotSafeToEvict},
-		"old system, local data": {pod: options{system, scratch}, want: KeepLocalStorage},
-		"budget spent":           {with: []runtime.Object{budget("b", 0)}, want: KeepBudget, words: "budget default/b"},
-		"budget spent, but safe": {pod: options{safeToEvict("true")}, with: []runtime.Object{budget("b", 0)}, want: KeepBudget},
-		"budget left":            {with: []runtime.Object{budget("b", 1)}},
-		"two budgets":            {with: []runtime.Object{budget("b", 1), budget("c", 1)}, want: KeepManyBudgets, words: "b, c"},
-		"unmodelled":             {pod: options{gang, safeToEvict("true")}, want: KeepUnmodelled},
+		"replica":                    {},
+		"mirror":                     {pod: options{unowned, asMirror, scratch}},
+		"stuck terminating":          {pod: options{unowned, deletedAgo(time.Hour)}},
+		"still terminating":          {pod: options{safeToEvict("false"), deletedAgo(0)}, want: KeepNotSafeToEvict},
+		"controller gone":            {pod: options{ownedBy("ReplicaSet", "old"), safeToEvict("true")}, want: KeepControllerGone, words: "ReplicaSet old"},
+		"controller not checked":     {pod: options{ownedBy("ReplicaSet", "old")}, config: func(c *Config) { c.SkipCustomControllerPods = false }},
+		"few replicas":               {config: func(c *Config) { c.MinReplicaCount = 4 }, want: KeepFewReplicas, words: "3 replicas are fewer than the minimum of 4"},
+		"enough replicas":            {config: func(c *Config) { c.MinReplicaCount = 3 }},
+		"daemon":                     {pod: options{asDaemon, scratch, safeToEvict("false")}},
+		"expendable":                 {pod: options{unowned, fixture.Priority(-11)}},
+		"at the cutoff":              {pod: options{unowned, fixture.Priority(-10)}, want: KeepBarePod},
+		"bare":                       {pod: options{unowned}, want: KeepBarePod, words: "pod default/p has no controller"},
+		"bare but safe":              {pod: options{unowned, scratch, safeToEvict("true")}},
+		"bare until complete":        {pod: options{unowned, safeToEvict("on-completion")}},
+		"custom controller":          {pod: options{ownedBy("Rollout", "r")}, want: KeepCustomController, words: "Rollout"},
+		"custom but allowed":         {pod: options{ownedBy("Rollout", "r")}, config: func(c *Config) { c.SkipCustomControllerPods = false }},
+		"not safe":                   {pod: options{safeToEvict("false")}, want: KeepNotSafeToEvict},
+		"local data":                 {pod: options{scratch}, want: KeepLocalStorage, words: "volume scratch"},
+		"local data given up":        {pod: options{scratch, fixture.Annotated(annotationPrefix+"safe-to-evict-local-volumes", "scratch")}},
+		"local data allowed":         {pod: options{scratch}, config: func(c *Config) { c.SkipLocalStorage = false }},
+		"young system pod":           {pod: options{system, createdAgo(time.Minute)}, want: KeepSystemPod},
+		"system pod with budget":     {pod: options{system, createdAgo(time.Minute)}, with: []runtime.Object{systemBudget}},
+		"system pods allowed":        {pod: options{system, createdAgo(time.Minute)}, config: func(c *Config) { c.SkipSystemPods = false }},
+		"old system pod":             {pod: options{system}},
+		"old system, not safe":       {pod: options{system, safeToEvict("false")}, want: KeepNotSafeToEvict},
+		"old system, local data":     {pod: options{system, scratch}, want: KeepLocalStorage},
+		"budget spent":               {with: []runtime.Object{budget("b", 0)}, want: KeepBudget, words: "budget default/b"},
+		"budget spent, but safe":     {pod: options{safeToEvict("true")}, with: []runtime.Object{budget("b", 0)}, want: KeepBudget},
+		"budget left":                {with: []runtime.Object{budget("b", 1)}},
+		"two budgets":                {with: []runtime.Object{budget("b", 1), budget("c", 1)}, want: KeepManyBudgets, words: "b, c"},
+		"tolerates all":              {pod: options{anywhere}, want: KeepComesBack},
+		"tolerates all, with a port": {pod: options{anywhere, fixture.HostPort(80)}},
+		"tolerates one":              {pod: options{fixture.Tolerates("gpu")}},
+		"unmodelled":                 {pod: options{gang, safeToEvict("true")}, want: KeepUnmodelled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := shrinkInput(append(test.with, fourCores("n"), fourCores("fixed"), appPod("p", "n", "1", test.pod...))...)

@@ -121,6 +121,9 @@ func bulkierFirst(a, b *model.Pod) int { return cmp.Compare(bulk(b), bulk(a)) }
 // betterRemoval puts first the nodes that are already on their way out, so that no timer is lost to a
 // newcomer, and then those that save the most and disturb the least.
 func betterRemoval(a, b *candidate) int {
+	if a.member.Retiring && b.member.Retiring {
+		return hardestFirst(a, b)
+	}
 	return cmp.Or(
 		trueFirst(a.member.Retiring, b.member.Retiring),
 		trueFirst(a.wasUnneeded(), b.wasUnneeded()),
@@ -131,6 +134,11 @@ func betterRemoval(a, b *candidate) int {
 		cmp.Compare(b.worth, a.worth),
 		cmp.Compare(len(a.movers), len(b.movers)),
 	)
+}
+
+// hardestFirst orders nodes that all have to go: large pods move while the room is least broken up.
+func hardestFirst(a, b *candidate) int {
+	return slices.CompareFunc(a.movers, b.movers, bulkierFirst)
 }
 
 func trueFirst(a, b bool) int {

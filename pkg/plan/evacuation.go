@@ -27,6 +27,8 @@ type evacuation struct {
 	headroom []*model.Pod
 	// steps counts the nodes examined by replays and explanations, which are cut short once it is high.
 	steps int
+	// breadth is about the number of open nodes, which is what placing a pod as the scheduler would takes.
+	breadth int
 }
 
 // standby is a node in the reserve.
@@ -58,6 +60,7 @@ func newEvacuation(in *Input, candidates []*candidate) *evacuation {
 	e := &evacuation{in: in, trial: fit.NewTrial(in.Cluster), ranks: make(map[*candidate]int, len(candidates)), cursors: map[*fit.Query]int{}}
 	e.trial.DropExpendable(in.Config.ExpendablePriorityCutoff)
 	e.closeUnusable()
+	e.breadth = max(len(e.trial.Hosts())-len(candidates), 1)
 	for _, c := range slices.Backward(candidates) {
 		if host := e.trial.Host(c.Node); !host.Closed() {
 			free := host.Free()
@@ -111,7 +114,7 @@ func (e *evacuation) seatClaims(leaving []string, choose chooser) (unseated []*m
 func (in *Input) pendingClaims() []*model.Pod {
 	var pods []*model.Pod
 	for _, pod := range in.Cluster.Unbound() {
-		if !pod.Gated && pod.Deleted == 0 && pod.Nominated == "" && in.roleOf(pod) == application {
+		if !pod.Gated && pod.Deleted == 0 && pod.Nominated == "" && in.roleOf(pod) == application && in.Config.serves(pod) {
 			pods = append(pods, pod)
 		}
 	}
@@ -249,11 +252,21 @@ func (e *evacuation) release(c *candidate) {
 	}
 }
 
-// pack moves a closed node's pods for good, as tightly as it can, or else changes nothing and says why.
+// pack moves a closed node's pods for good, or else changes nothing and says why. First fit leaves the
+// most room for other nodes' pods, but can miss a placement that the scheduler finds.
 func (e *evacuation) pack(c *candidate) *Kept {
+	kept := e.packBy(c, firstFit)
+	if kept == nil || len(c.movers) == 1 || e.steps > replaySteps/4 {
+		return kept
+	}
+	e.steps += len(c.movers) * len(e.trial.Hosts())
+	return e.packBy(c, asScheduler)
+}
+
+func (e *evacuation) packBy(c *candidate, choose chooser) *Kept {
 	mark := e.trial.Mark()
 	e.lift(e.trial.Host(c.Node), c.Pods)
-	failed, ok := e.placeAll(e.movesOf(c.movers), firstFit, &Kept{Code: KeepDestination, Subject: c.Node})
+	failed, ok := e.placeAll(e.movesOf(c.movers), choose, &Kept{Code: KeepDestination, Subject: c.Node})
 	if ok {
 		e.firm = len(e.calledUp)
 		e.trial.Commit()
@@ -270,7 +283,7 @@ func (e *evacuation) pack(c *candidate) *Kept {
 
 // noRoom explains a failed move by the open node that comes closest to taking the pod.
 func (e *evacuation) noRoom(code KeepCode, failed move) *Kept {
-	const explainSteps, sample = 200_000, 16
+	const sample = 16
 	if feature := failed.query.Unmodelled(); feature != "" {
 		return &Kept{Code: KeepUnmodelled, Pod: failed.pod, Subject: feature}
 	}
@@ -279,7 +292,7 @@ func (e *evacuation) noRoom(code KeepCode, failed move) *Kept {
 		kept.Code = KeepAutoscaler
 	}
 	hosts, stride := e.trial.Hosts(), 1
-	if e.steps > explainSteps {
+	if e.steps > replaySteps/4 {
 		stride += len(hosts) / sample
 	}
 	var closest *fit.Host

@@ -54,6 +54,7 @@ const (
 	KeepBudget           KeepCode = "disruption-budget"
 	KeepManyBudgets      KeepCode = "overlapping-budgets"
 	KeepUnmodelled       KeepCode = "unmodelled-pod"
+	KeepComesBack        KeepCode = "tolerates-every-taint"
 	KeepAutoscaler       KeepCode = "autoscaler"
 )
 
@@ -175,6 +176,8 @@ func (k Kept) podWords() (cause, remedy string) {
 			"wait for the pods that are being moved to become ready, or loosen the budget"
 	case KeepUnmodelled:
 		return fmt.Sprintf("%s uses %s, so it is not known where else it could run", pod, k.Subject), "move the pod yourself, with kubectl drain"
+	case KeepComesBack:
+		return pod + " tolerates every taint, so the scheduler would put it back on the node during a drain", "name the taints that the pod tolerates"
 	case KeepRunningToEnd:
 		return pod + " is annotated " + annotationPrefix + "safe-to-evict=on-completion and still runs", "wait for the pod to end"
 	}

@@ -1,14 +1,20 @@
 package plan
 
 import (
+	"math/rand/v2"
 	"slices"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/fit"
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 )
 
-// replaySteps bounds the nodes that one plan scores in replays.
-const replaySteps = 1_000_000
+const (
+	// replaySteps bounds the nodes that one plan scores in replays.
+	replaySteps = 1_000_000
+	// A removal must pass startDraws replays to start. It must pass more to be planned, and more still
+	// for nodes to be bought for it, so that chance seldom reverses a decision.
+	startDraws, planDraws, swapDraws = 20, 32, 64
+)
 
 func newReplay(in *Input, candidates []*candidate) *evacuation {
 	e := newEvacuation(in, candidates)
@@ -28,33 +34,56 @@ func (e *evacuation) prepareReplay() {
 	}
 }
 
-// replay drains closed nodes together as the scheduler would, changing nothing, and says so if a pod or
+// replay drains closed nodes together as the scheduler might, changing nothing, and says so if a pod or
 // the headroom is left without room.
 //
 // That the pods can be packed is not enough. The scheduler spreads them over the emptiest nodes in the
 // order in which they happen to arrive, so small ones can take the room of a large one. And a drained node
-// is a topology domain until it ends, and then is not. Both orders and both states are tried.
-func (e *evacuation) replay(sources []*candidate) *Kept {
+// is a topology domain until it ends, and then is not. So both states and both extreme orders are tried,
+// and then as many orders drawn by lot as the steps allow, up to draws.
+func (e *evacuation) replay(sources []*candidate, draws int) *Kept {
 	var pods []*model.Pod
 	for _, c := range sources {
 		pods = append(pods, c.movers...)
+		slices.Reverse(pods[len(pods)-len(c.movers):])
 	}
 	if len(pods) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(pods, bulkierFirst)
 	moves, headroom := e.movesOf(pods), e.movesOf(e.headroom)
-	choose := asScheduler
-	if e.roomy(slices.Concat(moves, headroom)) {
-		choose = firstFit
-	} else {
-		e.steps += 2 * len(moves) * len(e.trial.Hosts())
+	choose, cost := asScheduler, len(moves)*e.breadth
+	if e.choiceIsMoot(slices.Concat(moves, headroom)) {
+		choose, cost, draws = firstFit, len(moves), 0
 	}
-	if kept := e.replayOnce(sources, true, moves, headroom, choose); kept != nil {
-		return kept
+	lot := rand.New(rand.NewPCG(e.in.Seed, 0))
+	for round := range 2 + min(draws, replaySteps/4/cost) {
+		if round == 1 {
+			slices.SortStableFunc(moves, func(a, b move) int { return bulkierFirst(a.pod, b.pod) })
+		} else if round > 1 {
+			lot.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
+			choose = roughlyAsScheduler(lot)
+		}
+		e.steps += cost
+		if kept := e.replayOnce(sources, round%2 == 1, moves, headroom, choose); kept != nil {
+			return kept
+		}
 	}
-	slices.Reverse(moves)
-	return e.replayOnce(sources, false, moves, headroom, choose)
+	return nil
+}
+
+// roughlyAsScheduler allows for the scores that are not modelled. The largest is that of the default
+// spreading, by which one sibling on a node costs it some thirty points.
+func roughlyAsScheduler(lot *rand.Rand) chooser {
+	const unmodelledScore = 32
+	return func(query *fit.Query) (best *fit.Host) {
+		highest := -1
+		for host := range query.Fitting() {
+			if score := query.Score(host) + lot.IntN(unmodelledScore); score > highest {
+				best, highest = host, score
+			}
+		}
+		return best
+	}
 }
 
 func (e *evacuation) replayOnce(sources []*candidate, gone bool, moves, headroom []move, choose chooser) *Kept {
@@ -75,9 +104,12 @@ func (e *evacuation) replayOnce(sources []*candidate, gone bool, moves, headroom
 	return nil
 }
 
-// roomy is true if every pod has as many hosts as there are pods. Each of the others can spoil only one
-// of them, so the scheduler's choices do not matter.
-func (e *evacuation) roomy(moves []move) bool {
+// choiceIsMoot is true if the pods are all alike and plain, or if each has as many hosts as there are
+// pods: any other can spoil only one of those.
+func (e *evacuation) choiceIsMoot(moves []move) bool {
+	if first := moves[0].query; first.Plain() && !slices.ContainsFunc(moves, func(m move) bool { return m.query != first }) {
+		return true
+	}
 	counted := map[*fit.Query]bool{}
 	for _, m := range moves {
 		if counted[m.query] {

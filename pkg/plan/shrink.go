@@ -19,7 +19,7 @@ func Shrink(in *Input) *Shrinkage {
 		rules.excused = in.recoveringBudgets()
 	}
 	candidates, kept := rules.all(everyMember)
-	chosen, others := removable(in, candidates)
+	chosen, others := removable(in, candidates, len(candidates))
 	kept = append(kept, others...)
 	slices.SortFunc(kept, func(a, b Kept) int { return cmp.Compare(a.Node, b.Node) })
 	return &Shrinkage{Unneeded: removalsOf(chosen), Kept: kept}
@@ -27,13 +27,13 @@ func Shrink(in *Input) *Shrinkage {
 
 // removable packs the candidates' pods onto as few nodes as it can, and starts again without the nodes
 // whose pods the scheduler would not place so, lest those hold the room that others could use.
-func removable(in *Input, candidates []*candidate) (chosen []*candidate, kept []Kept) {
+func removable(in *Input, candidates []*candidate, most int) (chosen []*candidate, kept []Kept) {
 	if len(candidates) == 0 {
 		return nil, nil
 	}
 	candidates = slices.Clone(candidates)
 	for steps := 0; ; {
-		packed := packTogether(in, candidates)
+		packed := packTogether(in, candidates, most)
 		if steps > replaySteps || len(packed.chosen) == 0 {
 			return packed.chosen, append(kept, packed.kept...)
 		}
@@ -58,7 +58,11 @@ func (e *evacuation) replayEach(candidates []*candidate) map[*candidate]*Kept {
 	for _, c := range slices.Backward(candidates) {
 		reason := e.withdraw(c)
 		if reason == nil && e.steps < replaySteps {
-			reason = e.replay([]*candidate{c})
+			draws := planDraws
+			if c.member.Retiring {
+				draws = startDraws // its replacement is paid for
+			}
+			reason = e.replay([]*candidate{c}, draws)
 		}
 		if reason != nil {
 			failures[c] = reason
@@ -68,12 +72,18 @@ func (e *evacuation) replayEach(candidates []*candidate) map[*candidate]*Kept {
 	return failures
 }
 
-func packTogether(in *Input, candidates []*candidate) *selection {
+func packTogether(in *Input, candidates []*candidate, most int) *selection {
 	e := newEvacuation(in, candidates)
 	e.seatClaims(in.Leaving, firstFit)
 	e.seatHeadroom()
 	p := packer{evacuation: e, failures: map[failure]*streak{}}
-	s := &selection{allowance: newAllowance(in), try: p.try, drop: e.release}
+	s := &selection{allowance: newAllowance(in), drop: e.release}
+	s.try = func(c *candidate) *Kept {
+		if len(s.chosen) == most {
+			return &Kept{Code: KeepQueued, Subject: "--consolidation-max-nodes"}
+		}
+		return p.try(c)
+	}
 	s.run(candidates)
 	return s
 }

@@ -50,7 +50,11 @@ func (b *wave) try(c *candidate) *Kept {
 		if len(b.draining) > 0 && b.room.steps > replaySteps {
 			return &Kept{Code: KeepQueued, Subject: "--max-drain-parallelism"}
 		}
-		if kept := b.room.replay(append(b.draining, c)); kept != nil {
+		draws := startDraws
+		if len(b.draining) > 0 {
+			draws = swapDraws // a node that fails loses only the time until the others are done
+		}
+		if kept := b.room.replay(append(b.draining, c), draws); kept != nil {
 			return kept
 		}
 		b.draining = append(b.draining, c)

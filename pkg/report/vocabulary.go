@@ -59,7 +59,7 @@ var unremovableReasons = map[plan.KeepCode]string{
 	plan.KeepControllerGone: blockedByPod, plan.KeepFewReplicas: blockedByPod, plan.KeepBarePod: blockedByPod,
 	plan.KeepCustomController: blockedByPod, plan.KeepNotSafeToEvict: blockedByPod, plan.KeepLocalStorage: blockedByPod,
 	plan.KeepSystemPod: blockedByPod, plan.KeepBudget: blockedByPod, plan.KeepManyBudgets: blockedByPod,
-	plan.KeepBudgetInUse: blockedByPod, plan.KeepUnmodelled: blockedByPod,
+	plan.KeepBudgetInUse: blockedByPod, plan.KeepUnmodelled: blockedByPod, plan.KeepComesBack: blockedByPod,
 }
 
 // unremovableReason is empty for a node that is not counted.

@@ -1,0 +1,253 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+const (
+	// A replacement starts from nodes of one of the firstSizes best sizes, and mixes in the mixedSizes best.
+	firstSizes, mixedSizes = 4, 12
+	// searchDraws is enough replays to weed out most fleets that are too tight.
+	searchDraws = 6
+)
+
+// replacement is the search for the cheapest new nodes to take over from a proposal's.
+//
+// A scale-up's optimiser is of no use here: it finds fleets that are cheapest if pods are placed as it says,
+// whereas these pods are running, and each must find room wherever the scheduler puts the others.
+type replacement struct {
+	*swapSearch
+	nodes []*candidate
+	load  model.Resources
+	// spare is the room on the nodes that stay.
+	spare    model.Resources
+	failed   []extent
+	lastStep int
+}
+
+func (r *replacement) mayGoOn() bool { return r.room.steps < r.lastStep }
+
+// replace finds the fewest nodes of each good size that will do, and then exchanges them one by one for
+// cheaper ones.
+func (s *swapSearch) replace(p proposal, steps int) {
+	trial := s.room.trial
+	defer trial.Revert(trial.Mark())
+	for _, c := range p.nodes {
+		trial.Close(trial.Host(c.Node))
+	}
+	r := &replacement{swapSearch: s, nodes: p.nodes, load: loadOf(p.nodes...), lastStep: s.room.steps + steps}
+	for _, host := range trial.Hosts() {
+		if !host.Closed() {
+			r.spare = r.spare.Add(host.Free().Max(model.Resources{}))
+		}
+	}
+	sizes := slices.SortedStableFunc(slices.Values(p.sizes), func(a, b size) int { return cmp.Compare(r.priceIn(a), r.priceIn(b)) })
+	sizes = sizes[:min(len(sizes), mixedSizes)]
+	var fleets [][]size
+	for _, z := range sizes[:min(len(sizes), firstSizes)] {
+		if fleet := r.allOf(z); fleet != nil {
+			fleets = append(fleets, fleet)
+		}
+	}
+	slices.SortStableFunc(fleets, func(a, b []size) int { return cmp.Compare(priceOfFleet(a), priceOfFleet(b)) })
+	for _, fleet := range fleets {
+		r.refine(fleet, sizes)
+	}
+}
+
+// nodesOf is how many nodes of a size the load would fill.
+func (r *replacement) nodesOf(z size) (n float64) {
+	for name, amount := range r.load.All() {
+		n = max(n, float64(amount)/float64(max(z[0].free.Get(name), 1)))
+	}
+	return n
+}
+
+func (r *replacement) priceIn(z size) float64 { return z[0].price * max(r.nodesOf(z), 1) }
+
+// allOf returns enough nodes of one size, unless even the exchange of one of them could not save enough.
+func (r *replacement) allOf(z size) []size {
+	_, most := r.budget(r.nodes)
+	affordable := int(most/z[0].price) + 1
+	for n := min(int(r.nodesOf(z))+1, affordable); n <= affordable && r.mayGoOn(); n += 1 + n/10 {
+		if fleet := slices.Repeat([]size{z}, n); r.holds(fleet, searchDraws) != nil {
+			return fleet
+		}
+	}
+	return nil
+}
+
+// refine makes the fleet cheaper while it can, and adopts the last one that passes the full replay.
+func (r *replacement) refine(fleet []size, sizes []size) {
+	var steps [][]size
+	for ; fleet != nil; fleet = r.cheaper(fleet, sizes) {
+		steps = append(steps, fleet)
+	}
+	_, most := r.budget(r.nodes)
+	for _, fleet := range slices.Backward(steps) {
+		if priceOfFleet(fleet) > most {
+			return
+		}
+		if bought := r.holds(fleet, swapDraws); bought != nil {
+			r.adopt(r.nodes, bought)
+			return
+		}
+	}
+}
+
+// cheaper returns the cheapest neighbour of a fleet that holds the pods, or nil. Each one that is tried
+// rules out others: those that cost more if it holds, and those that offer less if it does not.
+func (r *replacement) cheaper(fleet []size, sizes []size) (best []size) {
+	ceiling := priceOfFleet(fleet)
+	options := neighbours(fleet, sizes)
+	slices.SortStableFunc(options, func(a, b []size) int { return cmp.Compare(priceOfFleet(a), priceOfFleet(b)) })
+	for r.mayGoOn() {
+		options = slices.DeleteFunc(options, func(option []size) bool { return priceOfFleet(option) > ceiling*0.999 || !r.promising(option) })
+		if len(options) == 0 {
+			break
+		}
+		if option := options[len(options)/2]; r.holds(option, searchDraws) != nil {
+			best, ceiling = option, priceOfFleet(option)
+		}
+	}
+	return best
+}
+
+// neighbours drops one node of a fleet, or exchanges it for one or two others.
+func neighbours(fleet []size, sizes []size) (fleets [][]size) {
+	for i, old := range fleet {
+		if slices.ContainsFunc(fleet[:i], func(z size) bool { return z[0] == old[0] }) {
+			continue
+		}
+		rest := slices.Clip(slices.Delete(slices.Clone(fleet), i, i+1))
+		if len(rest) > 0 {
+			fleets = append(fleets, rest)
+		}
+		for j, a := range sizes {
+			fleets = append(fleets, append(rest, a))
+			for _, b := range sizes[:j+1] {
+				if a[0].price+b[0].price < old[0].price {
+					fleets = append(fleets, append(rest, a, b))
+				}
+			}
+		}
+	}
+	return fleets
+}
+
+func priceOfFleet(fleet []size) (total float64) {
+	for _, z := range fleet {
+		total += z[0].price
+	}
+	return total
+}
+
+// extent is what a fleet offers, and in how many pieces.
+type extent struct {
+	milliCPU, memory int64
+	nodes            int
+}
+
+func extentOf(fleet []size) extent {
+	x := extent{nodes: len(fleet)}
+	for _, z := range fleet {
+		x.milliCPU, x.memory = x.milliCPU+z[0].free.MilliCPU, x.memory+z[0].free.Memory
+	}
+	return x
+}
+
+// promising is false of a fleet too small for the load, or no better than one that has failed.
+func (r *replacement) promising(fleet []size) bool {
+	x := extentOf(fleet)
+	return x.milliCPU+r.spare.MilliCPU >= r.load.MilliCPU && x.memory+r.spare.Memory >= r.load.Memory &&
+		!slices.ContainsFunc(r.failed, func(f extent) bool { return x.milliCPU <= f.milliCPU && x.memory <= f.memory && x.nodes >= f.nodes })
+}
+
+// holds returns the groups to buy a fleet from, if limits allow it and every pod then finds room.
+func (r *replacement) holds(fleet []size, draws int) []*vacancy {
+	bought := r.try(fleet, draws)
+	if bought == nil {
+		r.failed = append(r.failed, extentOf(fleet))
+	}
+	return bought
+}
+
+func (r *replacement) try(fleet []size, draws int) []*vacancy {
+	trial := r.room.trial
+	defer trial.Revert(trial.Mark())
+	p := r.newStandIn()
+	for _, z := range fleet {
+		v, node := p.next(z)
+		if v == nil {
+			return nil
+		}
+		trial.AddNode(node, v.group.Template.StaticPods)
+	}
+	r.room.steps += 20 * (len(fleet) + int(r.load.Pods))
+	if !p.totals.within(&r.in.Config.Limits) || r.room.replay(r.nodes, draws) != nil {
+		return nil
+	}
+	return p.bought
+}
+
+// standIn is the new nodes of a swap, as they are given their groups and zones.
+type standIn struct {
+	*swapSearch
+	bought []*vacancy
+	// totals counts old and new nodes, since they run side by side for a while.
+	totals totals
+	// owed is the CPU, by zone, that goes and is not yet replaced.
+	owed  map[string]int64
+	zones map[*Group]map[string]int
+}
+
+func (r *replacement) newStandIn() *standIn {
+	p := &standIn{swapSearch: r.swapSearch, totals: r.standing, owed: map[string]int64{}, zones: map[*Group]map[string]int{}}
+	p.totals.gpus = maps.Clone(p.totals.gpus)
+	for _, c := range r.nodes {
+		p.owed[c.zone] += c.node.Capacity.MilliCPU
+	}
+	return p
+}
+
+// next buys a node of a size in the zone that loses the most, so that zones stay as they are spread.
+func (p *standIn) next(z size) (best *vacancy, node *model.Node) {
+	for _, v := range z {
+		if countIn(v.group, p.bought) >= v.group.Room {
+			continue
+		}
+		if n := p.nextNode(v.group); best == nil || p.owed[zoneOfNode(n)] > p.owed[zoneOfNode(node)] {
+			best, node = v, n
+		}
+	}
+	if best != nil {
+		p.bought = append(p.bought, best)
+		p.owed[zoneOfNode(node)] -= node.Capacity.MilliCPU
+		p.zones[best.group][zoneOfNode(node)]++
+		p.totals.add(node, 1, &p.in.Config.Limits)
+	}
+	return best, node
+}
+
+// nextNode is in the group's emptiest zone, where AWS launches.
+func (p *standIn) nextNode(group *Group) *model.Node {
+	if p.zones[group] == nil {
+		p.zones[group] = maps.Clone(p.allowance.zones[group])
+	}
+	zones := p.zones[group]
+	return slices.MinFunc(group.Template.Nodes, func(a, b *model.Node) int { return cmp.Compare(zones[zoneOfNode(a)], zones[zoneOfNode(b)]) })
+}
+
+func (t *totals) within(limits *Limits) bool {
+	below := func(have, most int64) bool { return most <= 0 || have <= most }
+	for kind, n := range t.gpus {
+		if !below(n, limits.GPUs[kind].Max) {
+			return false
+		}
+	}
+	return below(t.nodes, int64(limits.Nodes)) && below((t.milliCPU+999)/1000, limits.Cores.Max) && below((t.memory+bytesPerGiB-1)/bytesPerGiB, limits.MemoryGiB.Max)
+}

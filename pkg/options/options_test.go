@@ -39,7 +39,7 @@ func TestDefaults(t *testing.T) {
 				MaxNodesPerScaleUp: 1000, ExpendablePriorityCutoff: -10,
 				Removal:          plan.RemovalOptions{UtilizationThreshold: 0.5, GPUUtilizationThreshold: 0.5, UnneededTime: 10 * m, UnreadyTime: 20 * m},
 				ScaleDownUnready: true, SkipSystemPods: true, SkipLocalStorage: true, SkipCustomControllerPods: true, SystemPodTimeout: 60 * m,
-				Consolidation: plan.Consolidation{MinSaving: 0.1, MaxNodes: 10},
+				Consolidation: plan.Consolidation{MinSaving: 0.05, MaxNodes: 10},
 			},
 			ScanInterval: 10 * s, ScaleUpFromZero: true, MaxProvisionTime: 15 * m, MaxStartupTime: 15 * m,
 			InitialBackoff: 5 * m, MaxBackoff: 30 * m, BackoffReset: 180 * m, MaxUnreadyPercent: 45, OKUnreadyCount: 3,

@@ -214,7 +214,7 @@ func (f *Flags) ownFlags() []flag {
 		{"dry-run", "false", boolean(&o.Control.DryRun), "Plan beside another autoscaler and report the differences. Take no lease and write nothing."},
 		{"withdraw-with-scale-in-protection", "false", boolean(&o.Control.ProtectedWithdrawal), "Withdraw an unfilled request from a group that has nodes, protecting them from scale-in meanwhile. Needs autoscaling:SetInstanceProtection."},
 		{"consolidation", "false", boolean(&c.Enabled), "Remove any node whose pods fit elsewhere, and replace nodes by cheaper ones."},
-		{"consolidation-min-saving", "0.1", saving(&c.MinSaving), "The share of the replaced nodes' price that a replacement must save."},
+		{"consolidation-min-saving", "0.05", saving(&c.MinSaving), "The share of the replaced nodes' price that a replacement must save."},
 		{"consolidation-max-nodes", "10", count(&c.MaxNodes, 1), "The most nodes that one replacement removes."},
 		{"consolidation-window", "", windows(&c.Windows), "When a replacement may start, in UTC, such as 'Mon-Fri 22:00-06:00', 'Sat,Sun' or '02:00-05:00'. Unset, at any time."},
 	}

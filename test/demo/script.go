@@ -21,6 +21,7 @@ var groups = []fakeaws.Group{
 
 // flags shorten waits that are minutes by default.
 var flags = []string{
+	"--scan-interval=1s",
 	"--scale-down-unneeded-time=5s", "--scale-down-delay-after-add=5s", "--node-delete-delay-after-taint=1s", "--max-drain-parallelism=4",
 }
 

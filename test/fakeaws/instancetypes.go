@@ -51,9 +51,6 @@ func stockImageFor(instanceType string) string {
 }
 
 func (c *Cloud) describeInstanceTypes(r *request) (any, error) {
-	if filters := r.params.filters("Filter", "Value"); len(filters) > 0 {
-		return nil, badRequest("InvalidParameterValue", "The filter '%s' is not one that this stand-in knows", filters[0].name)
-	}
 	var matching []catalog.InstanceType
 	for _, name := range r.params.list("InstanceType") {
 		t, ok := c.instanceType(name)
@@ -64,6 +61,12 @@ func (c *Cloud) describeInstanceTypes(r *request) (any, error) {
 	}
 	if matching == nil {
 		matching = c.instanceTypes()
+	}
+	for _, f := range r.params.filters("Filter", "Value") {
+		if f.name != "instance-type" {
+			return nil, badRequest("InvalidParameterValue", "The filter '%s' is not one that this stand-in knows", f.name)
+		}
+		matching = slices.DeleteFunc(matching, func(t catalog.InstanceType) bool { return !Actions(f.values).match(t.Name) })
 	}
 	types, next, err := page(c, r.params, paging{"MaxResults", 100, 100}, matching)
 	result := struct {

@@ -34,7 +34,7 @@ const (
 // quickScaleDown shortens Cluster Autoscaler's timers, and leaves its rules alone.
 var quickScaleDown = []string{
 	"--scale-down-unneeded-time=1s", "--scale-down-delay-after-add=0s", "--scale-down-delay-after-failure=1s",
-	"--node-delete-delay-after-taint=200ms",
+	"--node-delete-delay-after-taint=200ms", "--scan-interval=1s",
 }
 
 // world is one test's share of the control plane.

@@ -20,7 +20,7 @@ which may be never. So they also cover what CA watches, not only what Outrigger 
   resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
   verbs: [get, list, watch]
 - apiGroups: [resource.k8s.io]
-  resources: [deviceclasses, resourceclaims, resourceslices]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
   verbs: [get, list, watch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [capacitybuffers]

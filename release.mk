@@ -28,8 +28,7 @@ need-%:
 # Without the VCS stamp, a checkout and a source archive give the same bytes.
 programs-%:
 	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) \
-	  go build -buildvcs=false -ldflags '$(LDFLAGS)' -o $(CACHE)/programs/$*/ ./cmd/...
-programs-%: VERSION = $(RELEASE)
+	  go build -buildvcs=false -ldflags '$(patsubst %=$(VERSION),%=$(RELEASE),$(LDFLAGS))' -o $(CACHE)/programs/$*/ ./cmd/...
 
 .PHONY: packer image release release-test chart-lint chart-test e2e-images e2e e2e-kubelet e2e-kind
 

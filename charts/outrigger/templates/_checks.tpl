@@ -15,7 +15,7 @@ first, and the user sees the cause instead of a nil pointer somewhere else.
 {{- $nearShadowMode := "" -}}
 {{- range without (keys $values | sortAlpha) "shadowMode" }}{{ if regexMatch "(?i)shadow|dry.?run" . }}{{ $nearShadowMode = . }}{{ end }}{{ end -}}
 
-{{- if not $values.awsproxy }}
+{{- if not (and $values.awsproxy $values.autoscaler $values.networkPolicy $values.grafanaDashboard) }}
 This chart's default values are missing, which is what --reuse-values does to a Cluster Autoscaler
 release. Use --reset-then-reuse-values, or pass your values file with -f.
 

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -70,8 +71,19 @@ func Currency(region string) string {
 	return "USD"
 }
 
-// Len returns the number of prices that the list was made from.
-func (l *PriceList) Len() int { return len(l.listed) }
+// Currency returns the currency of every price that the list gives.
+func (l *PriceList) Currency() string { return l.currency }
+
+// All yields the list's own prices by type, in no order.
+func (l *PriceList) All() iter.Seq2[string, Price] {
+	return func(yield func(string, Price) bool) {
+		for name := range l.listed {
+			if p, ok := l.Listed(name); ok && !yield(name, p) {
+				return
+			}
+		}
+	}
+}
 
 // Listed returns the list's own price for a type, if it has one.
 func (l *PriceList) Listed(name string) (Price, bool) {

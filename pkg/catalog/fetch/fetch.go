@@ -6,6 +6,7 @@ package fetch
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -31,6 +32,20 @@ const (
 // LinuxProducts are the Spot product descriptions that SpotPrices asks for.
 var LinuxProducts = []string{"Linux/UNIX", "Linux/UNIX (Amazon VPC)"}
 
+// maxFilterValues is EC2's limit. Past it, every type is read and the rest dropped.
+const maxFilterValues = 200
+
+// batches splits names so that each part fits one filter, whose value Pricing
+// limits to 1,024 characters. No names make one empty batch, which asks for all.
+func batches(names []string) iter.Seq[[]string] {
+	if len(names) == 0 {
+		return slices.Values([][]string{nil})
+	}
+	return slices.Chunk(names, 40)
+}
+
+func wanted(names []string, name string) bool { return len(names) == 0 || slices.Contains(names, name) }
+
 // origin reads the proxy's mark. An answer without one is AWS's own.
 func origin(metadata middleware.Metadata) catalog.Origin {
 	o := catalog.Origin{Source: catalog.SourceAWS}
@@ -48,7 +63,7 @@ func origin(metadata middleware.Metadata) catalog.Origin {
 // fail the others.
 func InstanceTypes(ctx context.Context, client ec2.DescribeInstanceTypesAPIClient, names ...string) (map[string]catalog.InstanceType, catalog.Origin, error) {
 	input := &ec2.DescribeInstanceTypesInput{MaxResults: aws.Int32(100)}
-	if len(names) > 0 {
+	if len(names) > 0 && len(names) <= maxFilterValues {
 		input.Filters = []ec2types.Filter{{Name: aws.String("instance-type"), Values: names}}
 	}
 	types := map[string]catalog.InstanceType{}
@@ -63,7 +78,7 @@ func InstanceTypes(ctx context.Context, client ec2.DescribeInstanceTypesAPIClien
 			oldest = o
 		}
 		for i := range page.InstanceTypes {
-			if t := instanceType(&page.InstanceTypes[i]); t.VCPU > 0 && t.MemoryMiB > 0 {
+			if t := instanceType(&page.InstanceTypes[i]); t.VCPU > 0 && t.MemoryMiB > 0 && wanted(names, t.Name) {
 				types[t.Name] = t
 			}
 		}

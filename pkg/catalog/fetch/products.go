@@ -58,27 +58,35 @@ type product struct {
 // and the client may be set to any region.
 func OnDemandPrices(ctx context.Context, client pricing.GetProductsAPIClient, region string, names ...string) (map[string]catalog.Price, error) {
 	prices := map[string]catalog.Price{}
-	pages := pricing.NewGetProductsPaginator(client, ProductsInput(region, names...), func(o *pricing.GetProductsPaginatorOptions) { o.StopOnDuplicateToken = true })
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("get On-Demand prices: %w", err)
-		}
-		for _, entry := range page.PriceList {
-			var p product
-			if err := json.Unmarshal([]byte(entry), &p); err != nil {
-				return nil, fmt.Errorf("read a price list entry: %w", err)
-			}
-			if price := p.price(catalog.Currency(region), origin(page.ResultMetadata)); price.Amount > 0 {
-				prices[p.Product.Attributes.InstanceType] = price
-			}
+	for batch := range batches(names) {
+		if err := readProducts(ctx, client, region, batch, prices); err != nil {
+			return nil, err
 		}
 	}
 	return prices, nil
 }
 
-// ProductsInput is the request that OnDemandPrices makes.
-func ProductsInput(region string, names ...string) *pricing.GetProductsInput {
+func readProducts(ctx context.Context, client pricing.GetProductsAPIClient, region string, names []string, prices map[string]catalog.Price) error {
+	pages := pricing.NewGetProductsPaginator(client, productsInput(region, names), func(o *pricing.GetProductsPaginatorOptions) { o.StopOnDuplicateToken = true })
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return fmt.Errorf("get On-Demand prices: %w", err)
+		}
+		for _, entry := range page.PriceList {
+			var p product
+			if err := json.Unmarshal([]byte(entry), &p); err != nil {
+				return fmt.Errorf("read a price list entry: %w", err)
+			}
+			if price := p.price(catalog.Currency(region), origin(page.ResultMetadata)); price.Amount > 0 && wanted(names, p.Product.Attributes.InstanceType) {
+				prices[p.Product.Attributes.InstanceType] = price
+			}
+		}
+	}
+	return nil
+}
+
+func productsInput(region string, names []string) *pricing.GetProductsInput {
 	// An entry is several kilobytes, so a short page keeps peak memory down.
 	input := &pricing.GetProductsInput{ServiceCode: aws.String("AmazonEC2"), MaxResults: aws.Int32(50)}
 	filter := func(kind pricingtypes.FilterType, field, value string) {

@@ -1,0 +1,125 @@
+package identity
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/diagnosis"
+	"github.com/outrigger-autoscaler/outrigger/pkg/version"
+)
+
+var userAgent = "outrigger-awsproxy/" + version.String()
+
+// exchange is the one path by which anything reaches an AWS API. With empty
+// credentials the call goes unsigned. The error is a *Failure.
+func (l *Link) exchange(ctx context.Context, call Call, credentials aws.Credentials) (*http.Response, error) {
+	endpoint, served := l.route.endpoints[call.Action.Service]
+	if !served {
+		return nil, &Failure{Problem: diagnosis.Problem{
+			Code:  diagnosis.Unreachable,
+			Cause: fmt.Sprintf("AWS has no %s endpoint for %s.", call.Action.Service, l.route.region),
+			Fix:   "Nothing can be done; the built-in table is used.",
+		}}
+	}
+	method, header := call.methodAndHeader()
+	request, err := http.NewRequestWithContext(ctx, method, endpoint.url+cmp.Or(call.Path, "/"), bytes.NewReader(call.Body))
+	if err != nil {
+		return nil, &Failure{Problem: badConfig("The endpoint of "+string(call.Action.Service), err)}
+	}
+	request.Header = header
+	header.Set("User-Agent", userAgent)
+	if credentials.HasKeys() {
+		digest := sha256.Sum256(call.Body)
+		err := v4.NewSigner().SignHTTP(ctx, credentials, request, hex.EncodeToString(digest[:]), endpoint.signingName, endpoint.signingRegion, l.now())
+		if err != nil {
+			return nil, &Failure{Problem: badConfig("The signature", err)}
+		}
+	}
+	began := time.Now()
+	reply, broken := roundTrip(l.route.transport, request)
+	switch {
+	case broken != nil && errors.Is(ctx.Err(), context.Canceled) && time.Since(began) < suspectSilence:
+		return nil, abandoned(broken.step == stepReply)
+	case broken != nil:
+		return nil, &Failure{Problem: broken.problem(l.route.proxyFor(request), endpoint), Sent: broken.step == stepReply}
+	}
+	l.learnSkew(reply.Header)
+	if reply.StatusCode/100 != 2 {
+		return nil, l.refusal(call.Action, request.URL.Host, reply, credentials)
+	}
+	return reply, nil
+}
+
+// learnSkew follows AWS's clock once ours is off by more than a slow reply explains.
+func (l *Link) learnSkew(header http.Header) {
+	theirs, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		return
+	}
+	skew := time.Until(theirs)
+	if skew.Abs() < 30*time.Second {
+		skew = 0
+	}
+	if before := time.Duration(l.skew.Swap(int64(skew))); (before == 0) != (skew == 0) {
+		l.status.recordSkew(skew)
+	}
+}
+
+// The SDK's clients only encode and decode. They hand each request, unsigned,
+// to the link, which alone knows the endpoints and the credentials.
+const (
+	placeholderRegion   = "us-east-1"
+	placeholderEndpoint = "http://link.invalid"
+)
+
+func carrier(service Service, send func(context.Context, Call) (*http.Response, error)) smithyhttp.ClientDoFunc {
+	return func(r *http.Request) (*http.Response, error) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return nil, err
+		}
+		operation := awsmiddleware.GetOperationName(r.Context())
+		action := cmp.Or(Allowed(service, operation), &Action{Service: service, Operation: operation})
+		return send(r.Context(), Call{Action: action, Body: body})
+	}
+}
+
+// EC2 returns a client whose calls go through Send.
+func (l *Link) EC2() *ec2.Client {
+	return ec2.New(ec2.Options{Region: placeholderRegion, BaseEndpoint: aws.String(placeholderEndpoint), HTTPClient: carrier(EC2, l.Send)})
+}
+
+// Pricing returns a client whose calls go through Send.
+func (l *Link) Pricing() *pricing.Client {
+	return pricing.New(pricing.Options{Region: placeholderRegion, BaseEndpoint: aws.String(placeholderEndpoint), HTTPClient: carrier(Pricing, l.Send)})
+}
+
+// stsAs returns a client that signs with the given credentials, or with nil not at all.
+func (l *Link) stsAs(caller aws.CredentialsProvider) *sts.Client {
+	send := func(ctx context.Context, call Call) (reply *http.Response, err error) {
+		var credentials aws.Credentials
+		if caller != nil {
+			if credentials, err = caller.Retrieve(ctx); err != nil {
+				return nil, err
+			}
+		}
+		return l.exchange(ctx, call, credentials)
+	}
+	return sts.New(sts.Options{Region: placeholderRegion, BaseEndpoint: aws.String(placeholderEndpoint), HTTPClient: carrier(STS, send), Retryer: aws.NopRetryer{}})
+}

@@ -1,0 +1,244 @@
+package identity
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	smithyendpoints "github.com/aws/smithy-go/endpoints"
+	"github.com/aws/smithy-go/logging"
+	"gopkg.in/gcfg.v1"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/diagnosis"
+)
+
+// settings are the SDK's environment and shared files, as read at one moment.
+type settings struct {
+	sdk    aws.Config
+	env    config.EnvConfig
+	shared config.SharedConfig
+	// roots is nil for the system's.
+	roots *x509.CertPool
+}
+
+// loadSettings touches no network, and leaves the choice of credentials to us.
+func loadSettings(ctx context.Context) (*settings, error) {
+	sdk, err := config.LoadDefaultConfig(ctx,
+		config.WithCredentialsProvider(aws.AnonymousCredentials{}), config.WithDefaultsMode(aws.DefaultsModeLegacy), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return nil, badConfig("The AWS configuration", err)
+	}
+	s := &settings{sdk: sdk}
+	for _, source := range sdk.ConfigSources {
+		switch source := source.(type) {
+		case config.EnvConfig:
+			s.env = source
+		case config.SharedConfig:
+			s.shared = source
+		}
+	}
+	if client, ok := sdk.HTTPClient.(*awshttp.BuildableClient); ok {
+		s.roots = client.GetTransport().TLSClientConfig.RootCAs
+	}
+	return s, nil
+}
+
+// route is where calls go. It never changes once made.
+type route struct {
+	region    string
+	endpoints map[Service]endpoint
+	transport *http.Transport
+}
+
+type endpoint struct {
+	url                        string
+	signingName, signingRegion string
+	// vpcEndpoint and overrideHint are for the fix of a network failure.
+	vpcEndpoint, overrideHint string
+}
+
+func (r *route) proxyFor(request *http.Request) string {
+	if proxy, _ := r.transport.Proxy(request); proxy != nil {
+		return proxy.Host
+	}
+	return ""
+}
+
+func (l *Link) findRoute(ctx context.Context, s *settings) error {
+	region, source, err := l.findRegion(ctx, s)
+	if err != nil {
+		return err
+	}
+	endpoints, err := resolveEndpoints(ctx, s, region, l.options.CloudConfig)
+	if err != nil {
+		return err
+	}
+	l.route = &route{region: region, endpoints: endpoints, transport: newTransport(s.roots, http.ProxyFromEnvironment)}
+	l.status.recordRegion(region, source)
+	close(l.routed)
+	return nil
+}
+
+// RegionName matches what can be a region, and so part of a host name. It does
+// not match a zone.
+var RegionName = regexp.MustCompile(`^[a-z][a-z0-9]{0,15}(-[a-z]{1,15}){0,3}(-[0-9]{1,3})?$`)
+
+const fixRegion = "Set AWS_REGION (the chart's awsRegion) on the awsproxy container to the cluster's region, such as eu-west-1."
+
+func (l *Link) findRegion(ctx context.Context, s *settings) (region, source string, err error) {
+	switch {
+	case l.options.Region != "":
+		region, source = l.options.Region, "--region"
+	case os.Getenv("AWS_REGION") != "":
+		region, source = s.env.Region, "AWS_REGION"
+	case s.env.Region != "":
+		region, source = s.env.Region, "AWS_DEFAULT_REGION"
+	case s.shared.Region != "":
+		region, source = s.shared.Region, "shared-config"
+	default:
+		if region, err = metadataRegion(ctx, s); err != nil {
+			return "", "", l.withoutRegion(asProblem(err))
+		}
+		source = "imds"
+	}
+	if region = strings.ToLower(strings.TrimSpace(region)); !RegionName.MatchString(region) {
+		return "", "", diagnosis.Problem{Code: diagnosis.NoRegion, Cause: fmt.Sprintf("%.40q, from %s, is not the name of a region.", region, source), Fix: fixRegion}
+	}
+	return region, source, nil
+}
+
+// withoutRegion blames metadata if the credentials need it too, since a region
+// alone would then not help.
+func (l *Link) withoutRegion(metadata diagnosis.Problem) diagnosis.Problem {
+	if l.source == diagnosis.SourceIMDS {
+		metadata.Fix += " The region is unknown for the same reason. " + fixRegion
+		return metadata
+	}
+	return diagnosis.Problem{Code: diagnosis.NoRegion, Cause: "No region is set, and instance metadata did not give one. " + metadata.Cause, Fix: fixRegion}
+}
+
+// pricingRegion returns where a region's prices are served; "" for GovCloud, which has no Pricing API.
+func pricingRegion(region string) string {
+	area, _, _ := strings.Cut(region, "-")
+	switch {
+	case strings.HasPrefix(region, "us-gov-"):
+		return ""
+	case area == "eusc" || strings.Contains(region, "-iso"):
+		return region
+	}
+	return cmp.Or(map[string]string{"cn": "cn-northwest-1", "eu": "eu-central-1", "ap": "ap-south-1"}[area], "us-east-1")
+}
+
+// locate returns a service's configured endpoint, if any, and the one that the
+// SDK's rules give for the partition, FIPS and dual-stack.
+func locate(ctx context.Context, sdk aws.Config, service Service, region string) (override *string, standard smithyendpoints.Endpoint, err error) {
+	options := sts.NewFromConfig(sdk).Options()
+	fips := aws.Bool(options.EndpointOptions.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled)
+	dual := aws.Bool(options.EndpointOptions.UseDualStackEndpoint == aws.DualStackEndpointStateEnabled)
+	switch service {
+	case AutoScaling:
+		override = autoscaling.NewFromConfig(sdk).Options().BaseEndpoint
+		standard, err = autoscaling.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, autoscaling.EndpointParameters{Region: &region, UseFIPS: fips, UseDualStack: dual})
+	case EC2:
+		override = ec2.NewFromConfig(sdk).Options().BaseEndpoint
+		standard, err = ec2.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, ec2.EndpointParameters{Region: &region, UseFIPS: fips, UseDualStack: dual})
+	case EKS:
+		override = eks.NewFromConfig(sdk).Options().BaseEndpoint
+		standard, err = eks.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, eks.EndpointParameters{Region: &region, UseFIPS: fips, UseDualStack: dual})
+	case Pricing:
+		override = pricing.NewFromConfig(sdk).Options().BaseEndpoint
+		standard, err = pricing.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, pricing.EndpointParameters{Region: &region, UseFIPS: fips, UseDualStack: dual})
+	case STS:
+		override = options.BaseEndpoint
+		standard, err = sts.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sts.EndpointParameters{Region: &region, UseFIPS: fips, UseDualStack: dual})
+	}
+	return override, standard, err
+}
+
+func resolveEndpoints(ctx context.Context, s *settings, region, cloudConfig string) (map[Service]endpoint, error) {
+	overrides, err := readCloudConfig(cloudConfig, region)
+	if err != nil {
+		return nil, badConfig("The file of --cloud-config", err)
+	}
+	endpoints := map[Service]endpoint{}
+	for _, service := range services {
+		home, name := region, string(service)
+		if service == Pricing {
+			home, name = pricingRegion(region), "pricing.api"
+		}
+		fromSDK, standard, err := locate(ctx, s.sdk, service, cmp.Or(home, region))
+		override := overrides[service]
+		e := endpoint{
+			url:         strings.TrimSpace(cmp.Or(override.URL, aws.ToString(fromSDK))),
+			signingName: cmp.Or(override.SigningName, string(service)), signingRegion: cmp.Or(override.SigningRegion, home, region),
+			vpcEndpoint: "com.amazonaws." + cmp.Or(home, region) + "." + name,
+		}
+		switch {
+		case e.url != "":
+			e.overrideHint, err = "The endpoint is an override; check AWS_ENDPOINT_URL* and --cloud-config. ", checkURL(e.url)
+		case home == "":
+			continue
+		default:
+			e.url = standard.URI.String()
+		}
+		if err != nil {
+			return nil, badConfig("The endpoint of "+string(service), err)
+		}
+		e.url = strings.TrimSuffix(e.url, "/")
+		endpoints[service] = e
+	}
+	return endpoints, nil
+}
+
+func checkURL(text string) error {
+	u, err := url.Parse(text)
+	if err == nil && (u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
+		return fmt.Errorf("%q does not begin with https:// or http:// and a host", text)
+	}
+	return err
+}
+
+type serviceOverride struct {
+	Service, Region, URL, SigningRegion, SigningMethod, SigningName string
+}
+
+// readCloudConfig returns the file's overrides for one region. Its other sections
+// are for other programs.
+func readCloudConfig(path, region string) (map[Service]serviceOverride, error) {
+	if path == "" {
+		return nil, nil
+	}
+	var file struct{ ServiceOverride map[string]*serviceOverride }
+	if err := gcfg.FatalOnly(gcfg.ReadFileInto(&file, path)); err != nil {
+		return nil, err
+	}
+	overrides := map[Service]serviceOverride{}
+	for name, o := range file.ServiceOverride {
+		service := Service(strings.ToLower(o.Service))
+		switch _, twice := overrides[service]; {
+		case o.Service == "" || o.Region == "" || o.URL == "":
+			return nil, fmt.Errorf("[ServiceOverride %q] needs Service, Region and URL", name)
+		case o.Region != region:
+		case twice:
+			return nil, errors.New("two sections override " + o.Service + " in " + region)
+		default:
+			overrides[service] = *o
+		}
+	}
+	return overrides, nil
+}

@@ -55,17 +55,20 @@ chart-test: build control-plane need-helm need-kubectl need-prometheus ## Test t
 
 E2E_ARCH := $(shell go env GOARCH)
 E2E_TEST  = E2E_IMAGES=$(CACHE)/e2e go test -tags e2e -count=1 -parallel 5 -timeout 15m $(E2E_FLAGS)
+# The control plane is fetched first, because the suite has no route out.
+E2E_LOCAL = plane=$$(go run ./test/controlplane/install) && \
+  OUTRIGGER_CONTROL_PLANE=$$plane E2E_SETUP=$(1) $(E2E_TEST) -exec $(CURDIR)/test/e2e/isolate.sh ./test/e2e
 
 e2e-images: TAG = latest
 e2e-images: need-helm need-kubectl packer programs-linux_$(E2E_ARCH)
 	$(call PACK,save) -registry $(LOCAL_REGISTRY) -platforms linux_$(E2E_ARCH) -out $(CACHE)/e2e
 
-e2e: e2e-images control-plane need-moto_server ## Install with Helm and scale, with containers as processes (Linux)
-	E2E_SETUP=process $(E2E_TEST) -exec $(CURDIR)/test/e2e/isolate.sh ./test/e2e
+e2e: e2e-images need-moto_server ## Install with Helm and scale, with containers as processes (Linux)
+	$(call E2E_LOCAL,process)
 
-e2e-kubelet: e2e-images control-plane need-moto_server need-kubelet ## The same on a confined real kubelet (root, containerd, runc, CNI plugins)
+e2e-kubelet: e2e-images need-moto_server need-kubelet ## The same on a confined real kubelet (root, containerd, runc, CNI plugins)
 	go build -tags e2e -o $(CACHE)/e2e/pause ./test/e2e/kubelet/pause
-	E2E_SETUP=kubelet $(E2E_TEST) -exec $(CURDIR)/test/e2e/isolate.sh ./test/e2e
+	$(call E2E_LOCAL,kubelet)
 
 e2e-kind: e2e-images ## The same on kind, with LocalStack or, given E2E_AWS=moto, moto (Docker)
 	E2E_SETUP=kind E2E_IMAGES=$(CACHE)/e2e test/e2e/kind.sh env $(E2E_TEST) ./test/e2e

@@ -247,7 +247,7 @@ func (e *Explanation) fate(v *control.View, n *control.NodeView) {
 		e.Outcome, e.Answer = "unmanaged", "It is in no managed group, so it takes pods but is never removed."
 		e.remedy("Give its Auto Scaling group the tags of --node-group-auto-discovery, or name the group with --nodes.")
 	case n.Unneeded != nil:
-		e.Outcome, e.Answer, e.Since, e.Until = "unneeded", unneededAnswer(n.Unneeded), n.Unneeded.Since, n.Unneeded.Due
+		e.Outcome, e.Answer, e.Since, e.Until = "unneeded", unneededAnswer(v, n.Unneeded), n.Unneeded.Since, n.Unneeded.Due
 		e.fact("Unneeded since", moment(e.Since, v.At))
 		e.fact("Goes no sooner than", moment(e.Until, v.At))
 		e.fact("Pods to move", report.PodNames(n.Unneeded.Removal.Pods))
@@ -265,10 +265,13 @@ func (e *Explanation) fate(v *control.View, n *control.NodeView) {
 	}
 }
 
-func unneededAnswer(u *control.Unneeded) string {
+func unneededAnswer(v *control.View, u *control.Unneeded) string {
 	answer := "It is unneeded: it has no pod to move."
 	if pods := len(u.Removal.Pods); pods > 0 {
 		answer = fmt.Sprintf("It is unneeded: there is room elsewhere for its %s.", count(pods, "pod"))
+	}
+	if v.DryRun && !u.Due.After(v.At) {
+		return answer + " Its time is up, so Outrigger would remove it."
 	}
 	if u.Waits != "" {
 		answer += " Its removal waits for " + strings.TrimSuffix(u.Waits, ".") + "."

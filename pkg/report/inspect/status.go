@@ -72,11 +72,12 @@ type Pause struct {
 
 // Access is the health of the way to AWS.
 type Access struct {
-	OK       bool               `json:"ok"`
-	Source   diagnosis.Source   `json:"source,omitempty"`
-	Identity string             `json:"identity,omitempty"`
-	Region   string             `json:"region,omitempty"`
-	Problem  *diagnosis.Problem `json:"problem,omitempty"`
+	OK       bool                `json:"ok"`
+	Source   diagnosis.Source    `json:"source,omitempty"`
+	Identity string              `json:"identity,omitempty"`
+	Region   string              `json:"region,omitempty"`
+	Problem  *diagnosis.Problem  `json:"problem,omitempty"`
+	Notes    []diagnosis.Problem `json:"notes,omitempty"`
 }
 
 // Group is one row of a Status.
@@ -144,8 +145,12 @@ func newStatus(v *control.View, statusConfigMap ConfigMap) *Status {
 		Decisions: rows(v.Recent, newDecision),
 	}
 	slices.Reverse(s.Decisions)
-	if v.Access != nil {
-		s.Warnings = append(s.Warnings, rows(v.Access.Notes, diagnosis.Problem.Error)...)
+	// Standing warnings are listed above. So is a denied optional permission, in terms of what is lost by it.
+	s.Decisions = slices.DeleteFunc(s.Decisions, func(d Decision) bool { return d.Action == control.Warned })
+	for _, note := range s.AWS.Notes {
+		if note.Code != diagnosis.AccessDenied {
+			s.Warnings = append(s.Warnings, note.Error())
+		}
 	}
 	if v.DryRun {
 		s.Shadow = newShadow(v.Shadow, v.Currency)
@@ -169,7 +174,7 @@ func firstRows[T any](all []T) []T { return all[:min(len(all), maxRows)] }
 func newAccess(v *control.View) Access {
 	a := Access{OK: v.AWSFailure == nil && (v.Waiting == "" || v.Access != nil && v.Access.Ready)}
 	if r := v.Access; r != nil {
-		a.Source, a.Identity, a.Region, a.Problem = r.Source, r.Identity, r.Region, r.Problem
+		a.Source, a.Identity, a.Region, a.Problem, a.Notes = r.Source, r.Identity, r.Region, r.Problem, r.Notes
 	}
 	if f := v.AWSFailure; f != nil {
 		a.Problem = cmp.Or(f.Problem, &diagnosis.Problem{Code: diagnosis.Code(f.Code), Cause: f.Message})

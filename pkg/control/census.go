@@ -98,7 +98,7 @@ func (c *Controller) findHosts(g *group) {
 }
 
 func (c *Controller) countGroup(g *group) {
-	var deleted []string
+	var deleted []model.Instance
 	for _, in := range g.active {
 		_, price := g.priceOf(in.Type)
 		g.cost += price.Amount
@@ -109,7 +109,7 @@ func (c *Controller) countGroup(g *group) {
 			c.countNode(g, in, s, host.Node)
 		case s.Registered:
 			g.counts.Unregistered++
-			deleted = append(deleted, in.ID)
+			deleted = append(deleted, in)
 		default:
 			c.countUnregistered(g, in, s)
 		}
@@ -128,16 +128,19 @@ func (c *Controller) countGroup(g *group) {
 }
 
 // noteDeletedNodes looks at a group whose Node was deleted: usually the instance is gone too, and
-// AWS is already launching another, which must be counted before more is bought.
-func (c *Controller) noteDeletedNodes(g *group, ids []string) {
+// AWS is already launching another. That one counts as on its way for as long as reads may hide it.
+func (c *Controller) noteDeletedNodes(g *group, instances []model.Instance) {
 	var lasting []string
-	for _, id := range ids {
-		s := g.sightings[id]
+	for _, in := range instances {
+		s := g.sightings[in.ID]
 		if s.nodeless.IsZero() {
 			s.nodeless, g.readWanted = c.now, true
 		}
+		if c.before(s.nodeless.Add(readLag)) {
+			g.upcoming = append(g.upcoming, plan.Upcoming{Zone: in.Zone, Since: s.nodeless})
+		}
 		if !c.before(s.nodeless.Add(c.config.MaxProvisionTime)) {
-			lasting = append(lasting, fmt.Sprintf("instance %s is running but its Node was deleted; it is left alone, as pods may still run there. Restart its kubelet or terminate it", id))
+			lasting = append(lasting, fmt.Sprintf("instance %s is running but its Node was deleted; it is left alone, as pods may still run there. Restart its kubelet or terminate it", in.ID))
 		}
 	}
 	c.warn("deleted", "group "+g.name, lasting...)

@@ -177,6 +177,9 @@ func (c *Controller) changeLead(leading bool) {
 	c.shrinkage = shrinkage{}
 	for _, g := range c.groups {
 		g.want, g.extra = nil, 0
+		if g.write != nil && g.write.unsent {
+			g.write = nil
+		}
 	}
 	if leading {
 		c.term = c.next()

@@ -77,6 +77,9 @@ type sighting struct {
 	absent time.Time
 }
 
+// size is the capacity that the group has or is to have.
+func (g *group) size() int { return max(g.desired, g.filled) }
+
 // owed is the desired capacity that no instance fills.
 func (g *group) owed() int { return max(g.desired-g.filled, 0) }
 
@@ -147,7 +150,7 @@ func (c *Controller) addGroup(name string) *group {
 	g := &group{name: name, sightings: map[string]*sighting{}}
 	at, _ := slices.BinarySearchFunc(c.groups, name, func(g *group, name string) int { return strings.Compare(g.name, name) })
 	c.groups, c.byName[name] = slices.Insert(c.groups, at, g), g
-	c.memory.recall(g)
+	c.recall(g)
 	return g
 }
 
@@ -161,7 +164,7 @@ func (c *Controller) applyGroup(g *group, read *model.Group, from uint64) {
 	if !g.outdatedBy(from) {
 		return
 	}
-	before, desired, active := g.read, g.desired, g.active
+	before, desired, active, size := g.read, g.desired, g.active, g.size()
 	g.read, g.readFrom, g.readAt = read, from, c.now
 	c.settleDoubt(g)
 	c.resize(g)
@@ -175,6 +178,12 @@ func (c *Controller) applyGroup(g *group, read *model.Group, from uint64) {
 		c.observeResize(g, g.desired-desired)
 	}
 	c.invalidate(g)
+	if g.size() > size {
+		// Capacity that no plan knew of may serve the pods for which other groups are about to grow.
+		for _, other := range c.groups {
+			c.invalidate(other)
+		}
+	}
 }
 
 func sameLimits(a, b *model.Group) bool {

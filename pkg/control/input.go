@@ -25,7 +25,7 @@ func (c *Controller) planGroup(g *group) *plan.Group {
 	p := &plan.Group{
 		Name: g.name, Template: g.template, Removal: g.removal, Nodes: slices.Clone(g.members),
 		Debt: g.nodes(g.Debt), Spare: g.spare(), Closed: g.closed, Frozen: g.frozen,
-		Room:       max(g.read.Max-max(g.desired, g.filled)-g.raising()+g.Debt, 0) / g.units(),
+		Room:       max(g.read.Max-g.size()-g.raising()+g.Debt, 0) / g.units(),
 		Rebalances: g.rebalances(),
 	}
 	if g.template != nil {

@@ -37,6 +37,17 @@ func (l *ledger) terminated(instance string, now time.Time) {
 	l.Ended[instance] = now
 }
 
+// lastWrite is zero if the ledger remembers none.
+func (l *ledger) lastWrite() (last time.Time) {
+	for _, s := range l.Superseded {
+		last = later(last, s.At)
+	}
+	for _, at := range l.Ended {
+		last = later(last, at)
+	}
+	return last
+}
+
 // correct returns the true desired capacity behind the one that a read showed.
 func (l *ledger) correct(read int, now time.Time) int {
 	l.Superseded = slices.DeleteFunc(l.Superseded, func(s superseded) bool { return now.Sub(s.At) > readLag })

@@ -28,6 +28,7 @@ type memory struct {
 
 type storedGroup struct {
 	groupMemory
+	Raise *intent `json:"raise,omitempty"`
 	// Instances holds only those with something to remember: no working Node yet, or an arrival for a debt.
 	Instances map[string]sighting `json:"instances,omitempty"`
 }
@@ -89,7 +90,7 @@ func (c *Controller) syncMemory() {
 	case m.busy || !c.reached(m.retry.at):
 	case m.state != memoryLoaded || !c.leading && !c.config.DryRun && c.reached(m.loadedAt.Add(listEvery)):
 		c.loadMemory()
-	case c.acting() && m.changed && c.reached(m.savedAt.Add(saveGap+time.Duration(len(m.stored))*5*time.Microsecond)):
+	case c.acting() && m.changed && (m.required > m.saved || c.reached(m.savedAt.Add(saveGap+time.Duration(len(m.stored))*5*time.Microsecond))):
 		c.saveMemory()
 	}
 }
@@ -131,7 +132,8 @@ func (c *Controller) restore(text []byte) string {
 	}
 	c.memory.unclaimed = stored.Groups
 	for _, g := range c.groups {
-		if c.memory.recall(g) {
+		if c.recall(g) {
+			c.settleDoubt(g)
 			c.resize(g)
 			c.buildTemplate(g)
 		}
@@ -140,10 +142,10 @@ func (c *Controller) restore(text []byte) string {
 }
 
 // recall gives a group what was stored for it, unless the group has been written to since.
-func (m *memoryStore) recall(g *group) bool {
-	stored, found := m.unclaimed[g.name]
-	delete(m.unclaimed, g.name)
-	if !found || g.write != nil || g.AskedAt.After(stored.AskedAt) {
+func (c *Controller) recall(g *group) bool {
+	stored, found := c.memory.unclaimed[g.name]
+	delete(c.memory.unclaimed, g.name)
+	if !found || g.write != nil || g.AskedAt.After(stored.AskedAt) || g.Ledger.lastWrite().After(stored.Ledger.lastWrite()) {
 		return false
 	}
 	if stored.Lesson == nil {
@@ -155,6 +157,9 @@ func (m *memoryStore) recall(g *group) bool {
 			s.Registered, s.started = s.Registered || seen.Registered, seen.started
 		}
 		g.sightings[id] = &s
+	}
+	if stored.Raise != nil && c.leading {
+		c.inherit(g, stored.Raise)
 	}
 	return true
 }
@@ -204,6 +209,9 @@ func (c *Controller) encodeMemory() (text []byte) {
 
 func (c *Controller) toStore(g *group, withLesson bool) storedGroup {
 	stored := storedGroup{groupMemory: g.groupMemory, Instances: map[string]sighting{}}
+	if g.write != nil {
+		stored.Raise = g.write.intent
+	}
 	if !withLesson {
 		stored.Lesson = nil
 	}

@@ -40,6 +40,7 @@ func (c *Controller) liftProtection(g *group) bool {
 	if len(g.Protected) == 0 {
 		return false
 	}
+	w.liftedAt = c.now
 	c.setProtection(g, slices.Clone(g.Protected[:min(len(g.Protected), protectBatch)]), false, func(f *model.Failure) {
 		w.changedAt = c.now
 		c.warn("protection", "group "+g.name, "the scale-in protection that Outrigger set cannot be lifted: "+describe(f))

@@ -19,7 +19,7 @@ func (c *Controller) raise(g *group) bool {
 		g.readWanted = g.readWanted && (defined || g.readAt.Before(g.definition.askedAt))
 		return false
 	}
-	base := max(g.desired, g.filled)
+	base := g.size()
 	adopted := min(nodes*g.units(), g.Debt)
 	to := min(base+nodes*g.units()-adopted, g.read.Max)
 	if to > base && to <= g.read.Desired {
@@ -36,7 +36,7 @@ func (c *Controller) raise(g *group) bool {
 	}
 	request.to, request.added = to, to-base
 	g.AskedAt = c.now
-	c.setDesired(g, to,
+	c.announce(g, intent{From: g.desired, To: to, Added: request.added, At: c.now},
 		func(requestID string) { c.requested(request, requestID) },
 		func(f *model.Failure) {
 			g.Debt += adopted
@@ -56,7 +56,7 @@ func (c *Controller) wanted(g *group) (nodes int, why string) {
 		why = "to replace dearer nodes"
 	}
 	nodes += g.extra
-	if short := g.read.Min - max(g.desired, g.filled); c.config.EnforceMinSize && g.nodes(short) > nodes {
+	if short := g.read.Min - g.size(); c.config.EnforceMinSize && g.nodes(short) > nodes {
 		return g.nodes(short + g.Debt), "to reach its minimum size"
 	}
 	return nodes, why

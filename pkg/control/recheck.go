@@ -80,9 +80,11 @@ func (c *Controller) recheckDrains() {
 	}
 }
 
-// restoring reports whether a node is about to take pods again.
+// restoring reports whether a node is about to take pods again, or may be once it can be judged.
 func (c *Controller) restoring() bool {
-	return slices.ContainsFunc(c.drains, func(d *drain) bool { return d.phase == restoring && !c.reached(d.entered.Add(restoreWait)) })
+	return slices.ContainsFunc(c.drains, func(d *drain) bool {
+		return d.phase == restoring && !c.reached(d.entered.Add(restoreWait)) || !d.holdUntil.IsZero() && !c.reached(d.holdUntil.Add(restoreWait))
+	})
 }
 
 func (c *Controller) abandon(d *drain, why string) {

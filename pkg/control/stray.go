@@ -46,7 +46,7 @@ func (c *Controller) neverRegistered(g *group, id string) bool {
 
 // removeStray terminates an instance that did not register within the provisioning time.
 func (c *Controller) removeStray(g *group) bool {
-	if len(g.strays) == 0 || c.stale() || c.paused(g, false) != nil || !c.reached(g.strayRetry) {
+	if len(g.strays) == 0 || c.stale() || c.paused(g, false) != nil || !c.reached(later(g.strayRetry, c.memory.loadedAt.Add(inheritedWait))) {
 		return false
 	}
 	in, active := g.instance(g.strays[0])

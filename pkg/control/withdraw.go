@@ -2,6 +2,7 @@ package control
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
@@ -15,6 +16,8 @@ type withdrawal struct {
 	saveNeeded uint64
 	// changedAt is the last protection or lowering, which must show in reads before protection is lifted.
 	changedAt time.Time
+	// liftedAt is the last time that protection was lifted.
+	liftedAt time.Time
 }
 
 // withdrawable is the part of the debt that we asked for ourselves and that the minimum lets go.
@@ -40,12 +43,7 @@ func (c *Controller) withdraw(g *group) bool {
 	if len(exposed) > 0 {
 		return c.config.ProtectedWithdrawal && c.protect(g, exposed)
 	}
-	for _, in := range g.active {
-		if !in.Protected && !c.neverRegistered(g, in.ID) {
-			return false
-		}
-	}
-	if !c.fresh(g) {
+	if slices.ContainsFunc(g.active, func(in model.Instance) bool { return !c.safeToShed(g, in) }) || !c.fresh(g) {
 		return false
 	}
 	if g.read.Desired != g.desired {
@@ -54,13 +52,22 @@ func (c *Controller) withdraw(g *group) bool {
 	}
 	d := Decision{Group: g.name, Nodes: g.nodes(units), From: g.desired, To: g.desired - units}
 	g.withdrawal.changedAt = c.now
-	c.setDesired(g, d.To, func(requestID string) {
+	c.send(g, &SetDesired{Group: g.name, Desired: d.To}, c.resizing(g, d.From, d.To, func(requestID string) {
 		g.Own, g.Debt = max(g.Own-units, 0), max(g.Debt-units, 0)
 		d.Kind, d.RequestID = Withdrew, requestID
 		d.Message = fmt.Sprintf("Withdrew the request for %s that group %s could not launch: desired capacity %d -> %d.", count(d.Nodes, "node"), g.name, d.From, d.To)
 		c.report(d)
-	}, func(f *model.Failure) { c.withdrawalFailed(g, f) })
+	}, func(f *model.Failure) { c.withdrawalFailed(g, f) }))
 	return true
+}
+
+// safeToShed is true if AWS cannot end the instance, or if it has no Node. A read's word for protection
+// counts only once it cannot trail a lifting, be that ours or the last leader's.
+func (c *Controller) safeToShed(g *group, in model.Instance) bool {
+	if in.Protected {
+		return c.reached(later(g.withdrawal.liftedAt, c.memory.loadedAt).Add(readLag))
+	}
+	return c.neverRegistered(g, in.ID)
 }
 
 func (c *Controller) withdrawalFailed(g *group, f *model.Failure) {

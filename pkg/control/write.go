@@ -18,6 +18,11 @@ type groupWrite struct {
 	failed    func(*model.Failure)
 	// doubtUntil is set once the call has ended without telling its outcome.
 	doubtUntil time.Time
+
+	// intent is set for a raise, which is unsent until that revision of the memory is stored.
+	intent     *intent
+	unsent     bool
+	saveNeeded uint64
 }
 
 func (w *groupWrite) inDoubt() bool { return !w.doubtUntil.IsZero() }
@@ -26,7 +31,9 @@ func (w *groupWrite) inDoubt() bool { return !w.doubtUntil.IsZero() }
 // whether it sent one.
 func (c *Controller) writeGroup(g *group) {
 	if g.write != nil {
-		if g.write.inDoubt() && c.reached(g.write.doubtUntil) {
+		if g.write.unsent {
+			c.dispatch(g)
+		} else if g.write.inDoubt() && c.reached(g.write.doubtUntil) {
 			g.readWanted = true
 		}
 		return
@@ -103,10 +110,9 @@ func (c *Controller) terminate(g *group, in model.Instance, replace bool, succee
 	})
 }
 
-// setDesired sends a new desired capacity. The caller has checked that the read is fresh.
-func (c *Controller) setDesired(g *group, to int, succeeded func(string), failed func(*model.Failure)) {
-	from := g.desired
-	c.send(g, &SetDesired{Group: g.name, Desired: to}, &groupWrite{
+// resizing is the write of a new desired capacity. The caller has checked that the read is fresh.
+func (c *Controller) resizing(g *group, from, to int, succeeded func(string), failed func(*model.Failure)) *groupWrite {
+	return &groupWrite{
 		raise:   max(to-max(from, g.filled), 0),
 		shownBy: func(read *model.Group) bool { return read.Desired == to },
 		succeeded: func(requestID string) {
@@ -114,7 +120,7 @@ func (c *Controller) setDesired(g *group, to int, succeeded func(string), failed
 			succeeded(requestID)
 		},
 		failed: failed,
-	})
+	}
 }
 
 // canLose reports whether the group's minimum, counted in instances, lets this one go.

@@ -29,6 +29,7 @@ func Explore(seed uint64, tamper Tamper, trace io.Writer) *World {
 	if w.chance(0.1) {
 		w.AddForeignNode("fargate")
 	}
+	w.pickWeather()
 	// Each run draws on a few kinds of mishap only, so that some runs go deep into each.
 	mishaps := []func(){w.burst, w.burst, w.lull}
 	for _, mishap := range w.mishaps() {
@@ -40,13 +41,13 @@ func Explore(seed uint64, tamper Tamper, trace io.Writer) *World {
 		mishap := pick(w.random, mishaps...)
 		w.Run(w.between(0, chaosLasts/8))
 		// Half of them strike while a write is in flight or just after, where the races are.
-		if before := w.judge.wrote; w.chance(0.5) && w.RunUntil(time.Minute, func() bool { return w.judge.wrote != before }) {
-			w.Run(w.between(0, 100*time.Millisecond))
-		}
 		if w.Violation() != nil {
 			return w
+		} else if w.chance(0.5) {
+			w.atNextWrite(mishap)
+		} else {
+			mishap()
 		}
-		mishap()
 	}
 	w.Run(2*time.Minute + time.Second)
 	if w.Violation() == nil {
@@ -54,6 +55,17 @@ func Explore(seed uint64, tamper Tamper, trace io.Writer) *World {
 		w.Settle()
 	}
 	return w
+}
+
+// pickWeather gives some runs faults from the start, so that most mishaps meet them.
+func (w *World) pickWeather() {
+	if w.chance(0.5) {
+		w.Faults = Faults{
+			ReadLag: pick(w.random, 0, time.Second, maxReadLag), WatchLag: pick(w.random, 0, 0, 2*time.Second, maxWatchLag),
+			LostReplies: pick(w.random, 0, 0, 0.1), LostRequests: pick(w.random, 0, 0, 0.1), Throttled: pick(w.random, 0, 0, 0.1),
+		}
+		w.logf("fault: from the start, %+v", w.Faults)
+	}
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -138,6 +150,8 @@ func (w *World) mishaps() []func() {
 		w.rollout, w.stockOut, w.stockOut, w.spotLoss, w.outsideResize, w.badImage, w.kubeletHang, w.cordon, w.pause, w.update,
 		func() { w.Crash(pick(w.random, 0, time.Second, 20*time.Second)) },
 		func() { w.Crash(0); w.Forget() },
+		func() { w.burst(); w.atNextWrite(func() { w.Crash(0); pick(w.random, w.burst, w.lull, w.rollout)() }) },
+		func() { w.lull(); w.atNextWrite(func() { w.LoseLease(0); w.burst() }) },
 		func() { w.LoseLease(w.between(0, 15*time.Second)) },
 		func() {
 			w.SetAPIDown(true)
@@ -150,6 +164,15 @@ func (w *World) mishaps() []func() {
 		func() { fault(w, "read lag", &w.Faults.ReadLag, w.between(0, maxReadLag)) },
 		func() { fault(w, "watch lag", &w.Faults.WatchLag, w.between(0, maxWatchLag)) },
 		func() { fault(w, "bind lag", &w.Faults.BindLag, 3*time.Second) },
+	}
+}
+
+// atNextWrite waits a minute at most for a write of some kind, and strikes as it is in flight or just after.
+func (w *World) atNextWrite(mishap func()) {
+	before, toGroup := w.judge.wrote, w.chance(0.5)
+	w.RunUntil(time.Minute, func() bool { return w.judge.wrote != before && (!toGroup || groupWritten(w.judge.wrote) != "") })
+	if w.Run(w.between(0, 100*time.Millisecond)); w.Violation() == nil {
+		mishap()
 	}
 }
 
@@ -265,6 +288,7 @@ func (in *instance) repair() {
 // heal ends the faults that do not end by themselves.
 func (w *World) heal() {
 	w.logf("the faults stop")
+	w.Faults = Faults{}
 	broken := 0
 	for _, g := range w.groups {
 		g.shortage = nil

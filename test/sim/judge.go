@@ -61,6 +61,8 @@ type judge struct {
 	wrote   control.Command
 	// forgot is set once the stored state has been lost, and with it the record of what was protected.
 	forgot bool
+	// unsavedAt is the last time that state was lost or could not be stored.
+	unsavedAt time.Duration
 }
 
 // groupAccount is the judge's account of one group.
@@ -69,6 +71,9 @@ type groupAccount struct {
 	own int
 	// ourSurplus is true if it was the autoscaler that left more instances than are desired.
 	ourSurplus bool
+	// writer made the last resize, at wroteAt.
+	writer  *replica
+	wroteAt time.Duration
 	// The last resize by somebody else, loss of an instance, and failure to launch.
 	outsideAt, lostAt, failedAt time.Duration
 }
@@ -154,12 +159,15 @@ func (w *World) judgeEffect(r *replica, command control.Command) {
 		g, read := w.Group(c.Group), r.knowledge.of(c.Group).read
 		switch {
 		case w.blind(g.account.outsideAt):
+		case g.account.writer != r && w.blind(g.account.wroteAt) && w.now-w.judge.unsavedAt < time.Minute:
+			g.account.outsideAt = w.now // no read shows the last leader's write yet, and no record of it is left
 		case c.Desired > g.desired:
 			w.judgeRaise(g, c.Desired)
 		case c.Desired < g.desired:
 			w.require(read != nil && c.Desired <= read.Desired, OneFreshWrite, "a raise of %s to %d lowers it from %d", g.Name, c.Desired, g.desired)
 			w.judgeLowering(g, c.Desired)
 		}
+		g.account.writer, g.account.wroteAt = r, w.now
 	}
 }
 

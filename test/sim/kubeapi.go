@@ -97,7 +97,7 @@ func (w *World) SetAPIDown(down bool) {
 // Forget loses the stored state, as when somebody deletes the status ConfigMap.
 func (w *World) Forget() {
 	w.logf("the stored state is lost")
-	w.memory, w.judge.forgot = nil, true
+	w.memory, w.judge.forgot, w.judge.unsavedAt = nil, true, w.now
 }
 
 // SetPauses replaces the brakes, as `autoscaler pause` and `resume` do.

@@ -169,6 +169,9 @@ func (r *replica) send(command, asked control.Command) {
 	}
 	w.After(travel, func() {
 		result, delay := r.exchange(command)
+		if _, saving := command.(*control.SaveMemory); saving && result.Failure != nil && !r.dead {
+			w.judge.unsavedAt = w.now
+		}
 		if w.tracing() && worthTracing(result) {
 			w.logf("%s: %s", r.name, describe(result))
 		}

@@ -84,7 +84,7 @@ func New(s Scenario) *World {
 		panic(err)
 	}
 	w := &World{scenario: s, config: o.Control, random: rand.New(rand.NewPCG(s.Seed, 1))}
-	w.config.Seed = s.Seed
+	w.config.Seed, w.judge.unsavedAt = s.Seed, longAgo
 	w.logf("flags: %s", s.Flags)
 	for _, spec := range s.Groups {
 		w.addGroup(spec)

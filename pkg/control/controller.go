@@ -99,10 +99,13 @@ func (c *Controller) decide() {
 	c.settlePromises()
 	c.grow()
 	c.advanceSwap()
-	c.shrink()
 	if c.config.DryRun {
+		c.observeRemovals()
+		c.shrink()
 		c.proposeRemovals()
+		return
 	}
+	c.shrink()
 	if !c.acting() {
 		return
 	}

@@ -180,9 +180,7 @@ func (c *Controller) applyGroup(g *group, read *model.Group, from uint64) {
 	c.invalidate(g)
 	if g.size() > size {
 		// Capacity that no plan knew of may serve the pods for which other groups are about to grow.
-		for _, other := range c.groups {
-			c.invalidate(other)
-		}
+		c.invalidateAll()
 	}
 }
 
@@ -196,6 +194,12 @@ func (c *Controller) invalidate(g *group) {
 		g.want, c.pace.urgent = nil, true
 	}
 	c.replan()
+}
+
+func (c *Controller) invalidateAll() {
+	for _, g := range c.groups {
+		c.invalidate(g)
+	}
 }
 
 // resize derives the group's sizes from its last read and the ledger.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
 )
 
@@ -20,6 +21,16 @@ type growth struct {
 	// unserved is true if some pod has no group to serve it; unservedAt is the last refusal of one.
 	unserved   bool
 	unservedAt time.Time
+}
+
+// reserve returns the headroom pods for which the group is to grow.
+func (p *growth) reserve(group string) (pods []*model.Pod) {
+	for _, need := range p.needs {
+		if need.Headroom && need.Outcome == plan.GetsNode && need.Group == group {
+			pods = append(pods, need.Pods...)
+		}
+	}
+	return pods
 }
 
 // demand counts the pods of a kind that need a place, and those of them that have one on its way.
@@ -48,6 +59,10 @@ func (c *Controller) grow() {
 		result = plan.Grow(c.Input())
 	}
 	c.noteNeeds(result.Needs)
+	if !result.Wake.IsZero() {
+		c.pace.expires = later(result.Wake, c.now.Add(time.Millisecond))
+		c.reached(c.pace.expires)
+	}
 	switch {
 	case c.config.DryRun:
 		c.proposeGrowth(result.Increases)
@@ -68,10 +83,6 @@ func (c *Controller) noteNeeds(needs []plan.Need) {
 			d.covered += len(need.Pods)
 		}
 		c.growth.demand[kind] = d
-		if need.Outcome == plan.Delayed && (c.pace.expires.IsZero() || need.Until.Before(c.pace.expires)) {
-			c.pace.expires = later(need.Until, c.now.Add(time.Millisecond))
-			c.reached(c.pace.expires)
-		}
 		if need.Outcome == plan.Unserved {
 			c.growth.unserved = true
 			for _, pod := range need.Pods {

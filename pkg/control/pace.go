@@ -27,7 +27,7 @@ type pace struct {
 	// changed is set by whatever else could alter a plan, and urgent when a write waits for one.
 	changed, urgent bool
 	plannedAt       time.Time
-	// expires is when a delayed pod's wait ends.
+	// expires is when the last plan lapses by itself.
 	expires time.Time
 }
 

@@ -19,7 +19,8 @@ type promise struct {
 	// awaited counts the nodes still to come.
 	awaited int
 	arrived []string
-	pods    []*model.Pod
+	// reserve is the headroom pods, which do not exist and so are never bound.
+	pods, reserve []*model.Pod
 	// unproven has a pod of each kind that no arrived node is known to suit.
 	unproven []*model.Pod
 	// news is set when a node has arrived or been given up since the last look.
@@ -30,9 +31,10 @@ type promise struct {
 }
 
 func (c *Controller) promise(r request, nodes int, since time.Time) {
-	pods := r.increase.Pods
+	pods, reserve := r.increase.Pods, r.plan.reserve(r.g.name)
 	c.promises = append(c.promises, &promise{
-		group: r.g, plan: r.plan.at, made: r.g.AskedAt, since: since, demand: r.plan.demand, awaited: nodes, pods: pods, unproven: oneOfEachKind(pods),
+		group: r.g, plan: r.plan.at, made: r.g.AskedAt, since: since, demand: r.plan.demand, awaited: nodes,
+		pods: pods, reserve: reserve, unproven: oneOfEachKind(slices.Concat(pods, reserve)),
 	})
 }
 
@@ -75,7 +77,7 @@ func (c *Controller) settlePromises() {
 		}
 	}
 	c.promises = slices.DeleteFunc(c.promises, func(p *promise) bool {
-		return len(p.arrived) > 0 && c.served(p) || c.now.Sub(p.made) > c.config.MaxProvisionTime+2*c.config.MaxStartupTime
+		return len(p.arrived) > 0 && (len(p.reserve) == 0 || len(p.unproven) == 0) && c.served(p) || c.now.Sub(p.made) > c.config.MaxProvisionTime+2*c.config.MaxStartupTime
 	})
 	c.takeCensus()
 }

@@ -51,7 +51,7 @@ func (c *Controller) wanted(g *group) (nodes int, why string) {
 		return 0, ""
 	}
 	if g.want != nil {
-		nodes, why = g.want.Nodes, fmt.Sprintf("for %s", count(len(g.want.Pods), "pod"))
+		nodes, why = g.want.Nodes, purpose(g.want)
 	} else if g.extra > 0 {
 		why = "to replace dearer nodes"
 	}
@@ -60,6 +60,17 @@ func (c *Controller) wanted(g *group) (nodes int, why string) {
 		return g.nodes(short + g.Debt), "to reach its minimum size"
 	}
 	return nodes, why
+}
+
+func purpose(increase *plan.Increase) string {
+	pods, room := "for "+count(len(increase.Pods), "pod"), "to keep room for "+count(increase.Headroom, "pod")
+	switch {
+	case increase.Headroom == 0:
+		return pods
+	case len(increase.Pods) == 0:
+		return room
+	}
+	return pods + " and " + room
 }
 
 // request is an increase as it was put to AWS.

@@ -107,6 +107,6 @@ func (c *Controller) giveBack(d *drain, decision Decision) {
 	c.sightingOf(d.node.Name).Surplus = false
 	c.swap.spare(d.node.Name)
 	c.shrinkage.startAt = time.Time{}
-	c.replan()
+	c.invalidateAll() // a plan may have been about to replace the node
 	c.takeCensus()
 }

@@ -92,9 +92,6 @@ func (c *Controller) proposeRemovals() {
 			c.proposeRemoval(name)
 		}
 	}
-	for _, name := range c.census.leaving {
-		c.observeRemoval(name)
-	}
 	s := &c.shadow
 	for _, name := range slices.Sorted(maps.Keys(s.removals)) {
 		comparison := s.removals[name]
@@ -129,6 +126,13 @@ func (c *Controller) proposeRemoval(node string) {
 	u := c.shrinkage.unneeded[node]
 	c.report(Decision{Kind: Proposed, Group: u.removal.Group, Node: c.cluster.Host(node).Node, Pods: u.removal.Pods, Since: u.since,
 		Message: fmt.Sprintf("Would remove node %s of group %s, moving %s, to save %.3f an hour.", node, u.removal.Group, count(len(u.removal.Pods), "pod"), cost)})
+}
+
+// observeRemovals runs before the scale-down plan, which gives no reason for a node that is leaving.
+func (c *Controller) observeRemovals() {
+	for _, name := range c.census.leaving {
+		c.observeRemoval(name)
+	}
 }
 
 func (c *Controller) observeRemoval(node string) {

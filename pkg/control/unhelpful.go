@@ -29,7 +29,7 @@ func (c *Controller) judge(p *promise) {
 		case modelled && slices.ContainsFunc(p.arrived, func(node string) bool { return plan.Helps(in, node, pod) }):
 			return true
 		case !modelled || complete || len(p.group.read.Zones) == 1 && pod.Kind.Peers == nil:
-			if c.waits(p, pod.Kind.Hash) {
+			if c.waits(p, pod.Kind.Hash) || slices.Contains(p.reserve, pod) {
 				c.strike(p, pod, !modelled)
 			}
 			return true

@@ -158,8 +158,18 @@ func (g *ASG) Resize(instances int) {
 	g.setDesired(instances*g.Weight, false)
 }
 
+// SetMin changes the minimum size, which takes desired capacity up with it.
+func (g *ASG) SetMin(instances int) {
+	g.w.logf("operator: sets the minimum of %s to %d", g.Name, instances)
+	g.Min, g.account.outsideAt = instances, g.w.now
+	g.setDesired(max(g.desired, instances*g.Weight), false)
+}
+
 // SetType moves the launch template on, which the group itself does not show.
-func (g *ASG) SetType(name string) { g.Type, g.version = name, g.version+1 }
+func (g *ASG) SetType(name string) {
+	g.w.logf("operator: moves %s to %s", g.Name, name)
+	g.Type, g.version = name, g.version+1
+}
 
 // Reclaim takes the nth instance away as the Spot market does, after Node Termination Handler has had
 // the notice, if there is any.

@@ -66,7 +66,7 @@ func (w *World) onAWS(r *control.Result) bool {
 
 func (g *ASG) record() {
 	read := g.describe()
-	read.Desired, read.Instances, read.Revision = g.desired, make([]model.Instance, len(g.instances)), 1
+	read.Min, read.Desired, read.Instances, read.Revision = g.Min*g.Weight, g.desired, make([]model.Instance, len(g.instances)), 1
 	for i, in := range g.instances {
 		read.Instances[i] = model.Instance{ID: in.id, Type: in.instanceType, Zone: in.zone, Units: g.Weight, Protected: in.protected, Version: in.version}
 		if in.ending {
@@ -83,7 +83,7 @@ func (g *ASG) describe() model.Group {
 	if len(g.history) > 0 {
 		return *g.history[0].group
 	}
-	read := model.Group{Name: g.Name, Min: g.Min * g.Weight, Max: g.Max * g.Weight, RebalanceSuspended: !g.Rebalances, Tags: map[string]string{}}
+	read := model.Group{Name: g.Name, Max: g.Max * g.Weight, RebalanceSuspended: !g.Rebalances, Tags: map[string]string{}}
 	for _, letter := range g.Zones {
 		read.Zones, read.Subnets = append(read.Zones, region+string(letter)), append(read.Subnets, "subnet-"+string(letter))
 	}

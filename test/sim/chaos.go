@@ -83,7 +83,9 @@ func invent(seed uint64) Scenario {
 			flags = append(flags, flag)
 		}
 	}
-	s.Flags = strings.Join(flags, " ")
+	if s.Flags = strings.Join(flags, " "); random.IntN(20) == 0 {
+		s.Shadow = s.Flags + " --dry-run"
+	}
 	for i := range 1 + random.IntN(3) {
 		s.Groups = append(s.Groups, inventGroup(random, string(rune('a'+i))))
 	}
@@ -147,7 +149,7 @@ func inventWorkload(random *rand.Rand, name string, home Group) Workload {
 
 func (w *World) mishaps() []func() {
 	return []func(){
-		w.rollout, w.stockOut, w.stockOut, w.spotLoss, w.outsideResize, w.badImage, w.kubeletHang, w.cordon, w.pause, w.update,
+		w.rollout, w.stockOut, w.stockOut, w.spotLoss, w.outsideResize, w.badImage, w.kubeletHang, w.cordon, w.pause, w.update, w.newMinimum, w.newType,
 		func() { w.Crash(pick(w.random, 0, time.Second, 20*time.Second)) },
 		func() { w.Crash(0); w.Forget() },
 		func() { w.burst(); w.atNextWrite(func() { w.Crash(0); pick(w.random, w.burst, w.lull, w.rollout)() }) },
@@ -161,6 +163,7 @@ func (w *World) mishaps() []func() {
 		func() { fault(w, "lost requests", &w.Faults.LostRequests, 0.3) },
 		func() { fault(w, "lost replies", &w.Faults.LostReplies, 0.3) },
 		func() { fault(w, "expired credentials", &w.Faults.Expired, true) },
+		func() { fault(w, "terminations denied", &w.Faults.CannotTerminate, true) },
 		func() { fault(w, "read lag", &w.Faults.ReadLag, w.between(0, maxReadLag)) },
 		func() { fault(w, "watch lag", &w.Faults.WatchLag, w.between(0, maxWatchLag)) },
 		func() { fault(w, "bind lag", &w.Faults.BindLag, 3*time.Second) },
@@ -227,6 +230,10 @@ func (w *World) outsideResize() {
 	g := w.anyGroup()
 	g.Resize(min(max(g.Size()+g.Owed()+pick(w.random, -2, -1, 1, 2), g.Min), g.Max))
 }
+
+func (w *World) newMinimum() { w.anyGroup().SetMin(w.random.IntN(3)) }
+
+func (w *World) newType() { w.anyGroup().SetType(pick(w.random, "m5.large", "m5.xlarge")) }
 
 func (w *World) badImage() {
 	g := w.anyGroup()

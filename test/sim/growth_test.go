@@ -325,3 +325,19 @@ func TestStraysAreEndedByIDWhileOtherGroupsGrow(t *testing.T) {
 	w.want("strays removed", w.reported(control.StrayRemoved, ""), 2)
 	w.want("size and debt of a", a.Size()+a.Owed(), 2)
 }
+
+func TestHeadroomIsKeptRefilledAndNotBoughtInVainForEver(t *testing.T) {
+	w := play(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large"}}})
+	w.KeepRoom(large("room", 2))
+	w.Run(time.Hour)
+	w.launched(2)
+	w.Deploy(large("app", 1))
+	w.runsWithin(2*time.Second, "app")
+	w.Run(time.Hour)
+	w.want("size", w.Group("g").Size(), 3)
+
+	overstated := play(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Tags: map[string]string{templateTag + "resources/cpu": "4"}}}})
+	overstated.KeepRoom(Workload{Name: "room", Replicas: 1, MilliCPU: 3000})
+	overstated.Run(4 * time.Minute)
+	overstated.launched(1)
+}

@@ -1,11 +1,13 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/control"
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+	"github.com/outrigger-autoscaler/outrigger/test/fixture"
 )
 
 // watch is a kind of object. Each kind's events keep their order, but kinds overtake each other.
@@ -21,7 +23,7 @@ const (
 
 // publish sends a change to every replica that is watching.
 func (w *World) publish(kind watch, change model.Change) {
-	for _, r := range w.replicas {
+	for _, r := range w.watchers {
 		if !r.watching {
 			continue
 		}
@@ -75,6 +77,7 @@ func (w *World) relist(r *replica) {
 	r.deliver(control.ClusterChanged{Changes: []model.Change{nodes, pods, budgets, sets, daemonSets}})
 	r.deliver(control.PrioritiesChanged{Tiers: w.scenario.Priorities})
 	r.deliver(control.PausesChanged{Pauses: w.pauses})
+	r.deliver(control.HeadroomChanged{Pods: w.headroom})
 	r.deliver(control.WatchesChanged{Current: true})
 }
 
@@ -82,7 +85,7 @@ func (w *World) relist(r *replica) {
 func (w *World) SetAPIDown(down bool) {
 	w.logf("API server down: %v", down)
 	w.Faults.apiDown = down
-	for _, r := range w.replicas {
+	for _, r := range w.watchers {
 		if !down {
 			w.After(w.between(0, 2*time.Second), func() { w.relist(r) })
 		} else if r.watching {
@@ -104,9 +107,22 @@ func (w *World) Forget() {
 func (w *World) SetPauses(all ...control.Pause) {
 	w.logf("operator: pauses are %+v", all)
 	w.pauses = all
-	for _, r := range w.replicas {
+	w.broadcast(control.PausesChanged{Pauses: all})
+}
+
+// KeepRoom asks for room for the workload's replicas, as a CapacityBuffer does.
+func (w *World) KeepRoom(spec Workload) {
+	w.headroom = nil
+	for i := range spec.Replicas {
+		w.headroom = append(w.headroom, fixture.Record(fixture.Pod(fmt.Sprint(spec.Name, "-", i), spec.options()...)))
+	}
+	w.broadcast(control.HeadroomChanged{Pods: w.headroom})
+}
+
+func (w *World) broadcast(event control.Event) {
+	for _, r := range w.watchers {
 		if r.watching {
-			r.deliver(control.PausesChanged{Pauses: all})
+			r.deliver(event)
 		}
 	}
 }

@@ -33,7 +33,7 @@ func (w *World) judgeRaise(g *ASG, to int) {
 	}
 	// Only the stored state tells a warm instance's old Node, as it wakes, from one that has long been broken.
 	woken := w.judge.forgot && slices.ContainsFunc(w.groups, func(g *ASG) bool { return g.Warm > 0 })
-	if !woken && !w.swapping() && g.Size()+g.Owed() >= g.Min {
+	if !woken && len(w.headroom) == 0 && !w.swapping() && g.Size()+g.Owed() >= g.Min {
 		w.judgeNeed(g, added)
 	}
 }

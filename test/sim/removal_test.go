@@ -169,7 +169,6 @@ func TestAPauseSurvivesARestart(t *testing.T) {
 }
 
 func TestAnOversizedNodeIsSwappedOnceAndOnlyAfterItsReplacementIsReady(t *testing.T) {
-	t.Skip("the planner makes no swaps yet")
 	w := play(t, Scenario{Flags: "--consolidation", Workloads: []Workload{{Name: "app", Replicas: 1, MilliCPU: 1000}}, Groups: []Group{
 		{Name: "big", Type: "m5.4xlarge", Nodes: 1}, {Name: "small", Type: "m5.large"},
 	}})

@@ -64,8 +64,14 @@ func (l *lease) grant(w *World, r *replica) {
 }
 
 func (w *World) start() *replica {
-	r := &replica{w: w, name: fmt.Sprint("autoscaler-", w.next()), controller: control.New(w.config), knowledge: newKnowledge()}
+	r := w.launch(fmt.Sprint("autoscaler-", w.next()), w.config)
 	w.replicas = append(w.replicas, r)
+	return r
+}
+
+func (w *World) launch(name string, config control.Config) *replica {
+	r := &replica{w: w, name: name, controller: control.New(config), knowledge: newKnowledge()}
+	w.watchers = append(w.watchers, r)
 	r.arm(w.now)
 	w.After(w.between(10*time.Millisecond, 200*time.Millisecond), func() { w.relist(r) })
 	return r
@@ -87,7 +93,7 @@ func (w *World) Crash(downtime time.Duration) {
 		return
 	}
 	w.logf("%s crashes", r.name)
-	r.dead, w.lease.holder, w.replicas = true, nil, without(w.replicas, r)
+	r.dead, w.lease.holder, w.replicas, w.watchers = true, nil, without(w.replicas, r), without(w.watchers, r)
 	w.After(downtime, func() {
 		w.start()
 		w.lease.grant(w, w.replicas[0])
@@ -210,6 +216,9 @@ func (w *World) obstacle(command control.Command) *model.Failure {
 	switch command.(type) {
 	case *control.ReadAccess:
 	case *control.ReadGroups, *control.ReadDefinition, *control.ReadLaunches, *control.SetDesired, *control.Terminate, *control.Protect:
+		if _, ends := command.(*control.Terminate); ends && w.Faults.CannotTerminate {
+			return refusal(model.Rejected, "AccessDenied", "not authorized")
+		}
 		if w.Faults.Expired {
 			return &model.Failure{Class: model.Transient, Code: diagnosis.ErrorNotSent, Problem: &diagnosis.Problem{Code: diagnosis.CredentialsExpired}}
 		}

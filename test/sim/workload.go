@@ -55,9 +55,10 @@ type cluster struct {
 	nodes []*node
 	apps  []*App
 	// stirred is set while the controllers and the scheduler are about to run.
-	stirred bool
-	memory  []byte
-	pauses  []control.Pause
+	stirred  bool
+	memory   []byte
+	pauses   []control.Pause
+	headroom []*model.Pod
 }
 
 // populate starts the first workloads as if they had been running for a day.

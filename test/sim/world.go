@@ -33,7 +33,9 @@ type Scenario struct {
 	Workloads []Workload
 	// Standby runs a second replica.
 	Standby bool
-	Tamper  Tamper
+	// Shadow, if set, is the command line of a dry run beside the live autoscaler.
+	Shadow string
+	Tamper Tamper
 	// Trace, if set, is told everything that happens.
 	Trace io.Writer
 }
@@ -56,10 +58,12 @@ type World struct {
 	serial int
 
 	cluster
-	groups   []*ASG
-	replicas []*replica
-	lease    lease
-	judge    judge
+	groups []*ASG
+	// replicas may hold the lease. watchers is those and the dry run.
+	replicas, watchers []*replica
+	shadow             *replica
+	lease              lease
+	judge              judge
 }
 
 // Faults is what is wrong with the ways to AWS and to the API server. The zero value is health.
@@ -73,17 +77,15 @@ type Faults struct {
 	BindLag time.Duration
 	// Expired credentials fail every call to AWS.
 	Expired bool
+	// CannotTerminate is an IAM policy that lacks that action.
+	CannotTerminate bool
 	// apiDown is set by SetAPIDown, since it also breaks the watches.
 	apiDown bool
 }
 
 // New builds a world and starts the autoscaler in it. It panics on a mistake in the scenario.
 func New(s Scenario) *World {
-	o, err := options.Parse(strings.Fields("--cloud-provider=aws --node-group-auto-discovery=asg:tag=simulated " + s.Flags))
-	if err != nil {
-		panic(err)
-	}
-	w := &World{scenario: s, config: o.Control, random: rand.New(rand.NewPCG(s.Seed, 1))}
+	w := &World{scenario: s, config: configure(s.Flags), random: rand.New(rand.NewPCG(s.Seed, 1))}
 	w.config.Seed, w.judge.unsavedAt = s.Seed, longAgo
 	w.logf("flags: %s", s.Flags)
 	for _, spec := range s.Groups {
@@ -94,7 +96,18 @@ func New(s Scenario) *World {
 	if s.Standby {
 		w.start()
 	}
+	if s.Shadow != "" {
+		w.shadow = w.launch("dry-run", configure(s.Shadow))
+	}
 	return w
+}
+
+func configure(flags string) control.Config {
+	o, err := options.Parse(strings.Fields("--cloud-provider=aws --node-group-auto-discovery=asg:tag=simulated " + flags))
+	if err != nil {
+		panic(err)
+	}
+	return o.Control
 }
 
 // Now is the time since the world began.

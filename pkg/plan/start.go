@@ -1,6 +1,12 @@
 package plan
 
-import "slices"
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
 
 // Start decides which of the due nodes, whose timers have run out, may be removed now: at most slots, of
 // which drainSlots may have pods to evict. It says of each other due node what it waits for.
@@ -20,9 +26,34 @@ func Start(in *Input, due []string, slots, drainSlots int) (start []Removal, wai
 		b.spent.add(in.Cluster, applications)
 	}
 	s := selection{allowance: newAllowance(in), try: b.try}
-	s.run(slices.DeleteFunc(slices.Clone(unneeded), func(c *candidate) bool { return !isDue[c.Node] }))
+	queue := slices.DeleteFunc(slices.Clone(unneeded), func(c *candidate) bool { return !isDue[c.Node] })
+	if drainSlots > 0 && drainSlots+len(in.Leaving) > 1 {
+		longestBacklogFirst(in.Cluster, queue)
+	}
+	s.run(queue)
 	wait = slices.DeleteFunc(kept, func(k Kept) bool { return !isDue[k.Node] })
 	return removalsOf(s.chosen), append(wait, s.kept...)
+}
+
+// longestBacklogFirst puts forward the drains whose budgets will take the most rounds to get through.
+// Left to the end, they would run one after another while slots stand free.
+func longestBacklogFirst(cluster *model.Cluster, queue []*candidate) {
+	backlog, rounds := disruptions{}, make(map[*candidate]int, len(queue))
+	for _, c := range queue {
+		backlog.add(cluster, c.Pods)
+	}
+	for _, c := range queue {
+		if len(c.Pods) == 0 || c.member.Retiring {
+			rounds[c] = math.MaxInt // these keep their places at the front
+		}
+		for _, pod := range c.Pods {
+			for _, budget := range cluster.Budgets(pod) {
+				each := int(max(budget.Expected-budget.Desired, budget.Allowed, 1))
+				rounds[c] = max(rounds[c], (backlog[budget]-1)/each)
+			}
+		}
+	}
+	slices.SortStableFunc(queue, func(a, b *candidate) int { return cmp.Compare(rounds[b], rounds[a]) })
 }
 
 // wave is the removals that start together.

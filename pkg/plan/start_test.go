@@ -43,6 +43,14 @@ func TestADrainThatABudgetMustPaceHasItToItself(t *testing.T) {
 	wantStart(t, in.without([]string{"b"}), []string{"a"}, 10, 10, "a:budget-in-use")
 }
 
+func TestParallelDrainsBeginWithTheBudgetThatTakesLongest(t *testing.T) {
+	slow := fixture.Labels("app", "slow")
+	in := threeDrains(fourCores("y"), fourCores("z"), appPod("4", "y", "1", slow), appPod("5", "z", "1", slow), fixture.Budget("slow", 1, "app", "slow"))
+	due := markUnneeded(in, "a", "b", "y", "z")
+	wantStart(t, in, due, 10, 2, "y a z:budget-in-use b:queued")
+	wantStart(t, in, due, 10, 1, "a b:queued y:queued z:queued")
+}
+
 func TestStartWaitsForAPodThatRunsToCompletion(t *testing.T) {
 	in := shrinkInput(fourCores("a"), appPod("job", "a", "1", safeToEvict("on-completion")))
 	wantShrink(t, in, "a")

@@ -17,7 +17,7 @@ GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/gol
 # The race detector needs a C compiler everywhere but on macOS.
 ifeq ($(shell go env GOOS),darwin)
 RACE_TEST := go test -race
-else ifneq ($(shell command -v $(firstword $(shell go env CC))),)
+else ifneq ($(shell command -v $(firstword $(shell go env CC)) 2>/dev/null),)
 RACE_TEST := CGO_ENABLED=1 go test -race
 endif
 
@@ -66,7 +66,7 @@ lint: $(GOLANGCI_LINT) ## Check style and the architecture's import rules
 	$(GOLANGCI_LINT) run ./...
 
 $(GOLANGCI_LINT):
-ifneq ($(shell command -v micromamba),)
+ifneq ($(shell command -v micromamba 2>/dev/null),)
 	micromamba create -y -q -p $(abspath $(@D)/..) --override-channels -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION)
 else
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)

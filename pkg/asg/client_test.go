@@ -100,7 +100,7 @@ func TestAFailedPageFailsTheWholeRead(t *testing.T) {
 	if groups, failure := a.Groups(t.Context(), nil); len(groups) != 250 || failure != nil {
 		t.Fatalf("%d groups, %v", len(groups), failure)
 	}
-	a.cloud.SetFaults(fakeaws.Faults{Throttled: fakeaws.Everything, ThrottlePercent: 50})
+	a.cloud.SetFaults(fakeaws.Faults{Throttled: fakeaws.Actions{"autoscaling:DescribeAutoScalingGroups"}, ThrottlePercent: 50})
 	if groups, failure := a.Groups(t.Context(), nil); groups != nil || failure == nil || failure.Class != model.Transient {
 		t.Errorf("%d groups, %+v", len(groups), failure)
 	}

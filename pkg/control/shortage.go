@@ -33,7 +33,7 @@ func (c *Controller) shareShortage(g *group) {
 		return
 	}
 	// A shortage is second-hand, so it lasts no longer than a first backoff.
-	s := shortage{group: g.name, cause: failure.Cause, spot: d.Spot, until: g.Backoff.Until.Add(min(c.config.InitialBackoff-g.Backoff.Length, 0))}
+	s := shortage{group: g.name, cause: failure.Cause, spot: d.Spot && (d.OnDemandPercent == 0 || failure.Spot), until: g.Backoff.Until.Add(min(c.config.InitialBackoff-g.Backoff.Length, 0))}
 	failed := slices.IndexFunc(d.Types, func(t model.LaunchType) bool { return t.Name == failure.Type || len(d.Types) == 1 })
 	s.zone = failure.Zone
 	if len(g.read.Zones) == 1 {
@@ -44,6 +44,8 @@ func (c *Controller) shareShortage(g *group) {
 		s.instanceType = d.Types[failed].Name
 	case failure.Cause == model.OverQuota && failed >= 0:
 		s.quota, s.vCPUs = quotaOf(d.Types[failed].Name), d.Types[failed].VCPU
+	case failure.Cause == model.SubnetFull && failure.Subnet != "":
+		s.subnets = []string{failure.Subnet}
 	case failure.Cause == model.SubnetFull && len(g.read.Subnets) == 1:
 		s.subnets = g.read.Subnets
 	default:

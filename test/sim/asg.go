@@ -221,7 +221,7 @@ func (g *ASG) review() {
 	if g.account.failedAt = g.w.now; g.shortage.Cause != "" {
 		g.w.logf("aws: %s fails to launch %d (%s)", g.Name, g.Owed(), g.shortage.Cause)
 		g.launches = append(g.launches, model.Launch{
-			At: g.w.time().Truncate(time.Second), Cause: g.shortage.Cause, Type: g.Type, Zone: g.emptiestZone(), Spot: g.Spot,
+			At: g.w.time().Truncate(time.Second), Cause: g.shortage.Cause, Type: g.Type, Zone: g.emptiestZone(), Subnet: "subnet-" + g.emptiestZone()[len(region):], Spot: g.Spot,
 			Message: "We currently do not have sufficient " + g.Type + " capacity.",
 		})
 	}

@@ -265,12 +265,16 @@ func TestSpotFallsBackToOnDemandAndIsTriedAgainLater(t *testing.T) {
 }
 
 func TestOneFailureClosesTheGroupsThatShareIt(t *testing.T) {
-	w := play(t, Scenario{Groups: []Group{{Name: "a", Type: "m5.large"}, {Name: "b", Type: "m5.large"}, {Name: "dear", Type: "r5.large"}}})
-	w.Group("a").SetShortage(stockOut())
-	w.Group("b").SetShortage(stockOut())
-	w.Deploy(large("app", 1))
-	w.runsWithin(time.Minute, "app")
-	w.want("failed launches", w.reported(control.LaunchFailed, ""), 1)
+	for cause, sharer := range map[model.LaunchCause]Group{
+		model.NoCapacity: {Type: "m5.large"}, model.OverQuota: {Type: "r5.large", Zones: "b"}, model.SubnetFull: {Type: "r5.large"},
+	} {
+		sharer.Name = "sharer"
+		w := play(t, Scenario{Groups: []Group{{Name: "first", Type: "m5.large", Zones: "ab"}, sharer, {Name: "last", Type: "g4dn.xlarge", Zones: "c"}}})
+		w.Group("first").SetShortage(&Shortage{Cause: cause})
+		w.Deploy(large("app", 1))
+		w.runsWithin(time.Minute, "app")
+		w.launched(0, 0, 1)
+	}
 }
 
 func TestNodesThatNeverComeStopCountingAtTheTimeout(t *testing.T) {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -46,14 +47,13 @@ func percent(part, whole int64) int {
 }
 
 func amounts(r model.Resources) string {
-	parts := []string{fmt.Sprintf("cpu %dm", r.MilliCPU), fmt.Sprintf("memory %dMi", r.Memory>>20)}
-	if r.Storage > 0 {
-		parts = append(parts, fmt.Sprintf("ephemeral-storage %dMi", r.Storage>>20))
+	var parts []string
+	for name, value := range r.All() {
+		if value != 0 && name != model.Pods {
+			parts = append(parts, name+" "+model.FormatAmount(name, value))
+		}
 	}
-	for _, a := range r.Extended {
-		parts = append(parts, fmt.Sprintf("%s %d", a.Name, a.Value))
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
 }
 
 // sentence gives a phrase a capital and a full stop.

@@ -40,7 +40,7 @@ image: packer $(addprefix programs-,$(IMAGE_PLATFORMS)) ## Push the images to RE
 
 release: need-helm packer $(addprefix programs-,$(PLATFORMS)) ## Write binaries, images, the chart, SBOMs and checksums to dist/release
 	rm -rf $(DIST)/release
-	helm package charts/outrigger --destination $(DIST)/release
+	helm package charts/outrigger --destination "$(DIST)/release"
 	$(if $(filter linux_%,$(PLATFORMS)),$(call PACK,save) -registry $(LOCAL_REGISTRY) -platforms '$(filter linux_%,$(PLATFORMS))' -out $(DIST)/release)
 	$(call PACK,bundle) -platforms '$(PLATFORMS)' -out $(DIST)/release
 
@@ -48,7 +48,7 @@ release-test:
 	go -C tools/release test ./...
 
 chart-lint: need-helm ## Lint the chart
-	helm lint --strict charts/outrigger --set autoDiscovery.clusterName=example
+	helm lint --strict charts/outrigger --set "autoDiscovery.clusterName=example"
 
 chart-test: build control-plane need-helm need-kubectl need-prometheus ## Test the chart and the patch, and the alerts and dashboard on a real Prometheus
 	go test -tags integration -count=1 ./charts

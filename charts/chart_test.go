@@ -186,6 +186,13 @@ func TestRoleFollowsRenamedLeaseAndStatus(t *testing.T) {
 	equal(t, "may update", updated, []string{"state", "lock"})
 }
 
+func TestAnyWorkloadsScaleIsReadableOnlyWithCapacityBuffers(t *testing.T) {
+	for value, want := range map[string]bool{"true": true, "null": true, "false": false} {
+		role := only[rbacv1.ClusterRole](t, render(t, "ca", discovery+"extraArgs: {capacity-buffer-controller-enabled: "+value+"}"), "ClusterRole")
+		equal(t, value, slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return rule.Resources[0] == "*/scale" }), want)
+	}
+}
+
 func TestShadowSharesNothingWithTheLiveReleaseAndOnlyReads(t *testing.T) {
 	live, shadow := render(t, "ca", everything), render(t, "trial", everything+"shadowMode: true")
 	for _, id := range shadow.ids() {

@@ -35,13 +35,6 @@ scrape_configs:
     static_configs: [{targets: [%q], labels: {namespace: ops}}]
 `
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A monitor is a real Prometheus, with what it has yet to show.
 type monitor struct {
 	*testing.T
@@ -169,7 +162,8 @@ func TestEveryPanelShowsDataAndEveryAlertCanFire(t *testing.T) {
 	check(t, s.Deploy(t.Context(), web, stack.Workload{Name: "huge", Replicas: 1, CPU: "500"}))
 	m.see("OutriggerLaunchesFailing", "OutriggerCapacityOwed", "OutriggerPodsUnserved")
 
-	if out, err := exec.CommandContext(t.Context(), filepath.Join(programs, "autoscaler"), "pause", "--inspect-address="+live.Inspect).CombinedOutput(); err != nil {
+	pause := exec.CommandContext(t.Context(), filepath.Join(programs, "autoscaler"), "pause", "--inspect-address="+live.Inspect, "--kubeconfig="+s.Plane.Kubeconfig)
+	if out, err := pause.CombinedOutput(); err != nil {
 		t.Fatalf("pause: %v: %s", err, out)
 	}
 	m.see("OutriggerLeftPaused")

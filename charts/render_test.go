@@ -21,6 +21,13 @@ import (
 
 const discovery = "autoDiscovery: {clusterName: prod}\n"
 
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // tool skips the test where a program is missing, but never in CI.
 func tool(t *testing.T, name string) string {
 	t.Helper()

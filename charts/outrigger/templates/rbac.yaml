@@ -25,6 +25,12 @@ which may be never. So they also cover what CA watches, not only what Outrigger 
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [capacitybuffers]
   verbs: [get, list, watch]
+{{- if include "outrigger.coreCommand" . | regexMatch "--capacity-buffer-[a-z-]+-enabled(=true)?\"" }}
+# A buffer's scalableRef may name a workload of any kind.
+- apiGroups: ["*"]
+  resources: ["*/scale"]
+  verbs: [get]
+{{- end }}
 {{- if not .Values.shadowMode }}
 - apiGroups: [""]
   resources: [nodes]

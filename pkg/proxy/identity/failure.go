@@ -98,13 +98,17 @@ func parseAnswer(status int, header http.Header, body []byte) Answer {
 	code, _, _ := strings.Cut(cmp.Or(doc.QueryCode, doc.EC2Code, header.Get("X-Amzn-Errortype"), doc.Type), ":")
 	return Answer{
 		Status:    status,
-		Code:      code[strings.LastIndex(code, "#")+1:],
+		Code:      errorCode.FindString(code),
 		Message:   cmp.Or(doc.QueryMessage, doc.EC2Message, doc.Message, http.StatusText(status)),
 		RequestID: cmp.Or(header.Get("X-Amzn-Requestid"), doc.QueryID, doc.EC2ID),
 	}
 }
 
-var deniedIdentity = regexp.MustCompile(`User: (arn:\S+)`)
+var (
+	// errorCode drops the namespace that JSON services put first.
+	errorCode      = regexp.MustCompile(`[\w.-]{1,80}$`)
+	deniedIdentity = regexp.MustCompile(`User: (arn:[!-~]{1,300})`)
+)
 
 func classify(action *Action, host string, a Answer, identity string) diagnosis.Problem {
 	problem := func(code diagnosis.Code, what, fix string) diagnosis.Problem {

@@ -134,6 +134,7 @@ func (c *Controller) apply(event Event) {
 	case PrioritiesChanged:
 		c.priorities = e.Tiers
 		c.warn("priorities", "priority ConfigMap", e.Mistake)
+		c.checkPriorities()
 		c.replan()
 	case PausesChanged:
 		c.setPauses(e.Pauses)

@@ -144,6 +144,9 @@ func (c *Controller) applyGroups(names []string, groups []*model.Group, from uin
 		}
 		return gone
 	})
+	if len(names) == 0 {
+		c.checkPriorities()
+	}
 }
 
 func (c *Controller) addGroup(name string) *group {

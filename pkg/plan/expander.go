@@ -4,6 +4,7 @@ import (
 	"hash/fnv"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan/pack"
@@ -16,13 +17,16 @@ func (in *Input) tierOf(group string) int {
 		return 0
 	}
 	for i, tier := range in.Priorities {
-		for _, pattern := range tier.Groups {
-			if pattern.MatchString(group) {
-				return i
-			}
+		if tier.Names(group) {
+			return i
 		}
 	}
 	return len(in.Priorities)
+}
+
+// Names reports whether one of the tier's patterns matches a group.
+func (t PriorityTier) Names(group string) bool {
+	return slices.ContainsFunc(t.Groups, func(pattern *regexp.Regexp) bool { return pattern.MatchString(group) })
 }
 
 // narrowing returns the expanders that come before price, which has the last word.

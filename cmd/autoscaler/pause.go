@@ -108,16 +108,15 @@ func (b *brake) edit(c *cobra.Command, groupMustExist bool, change func([]contro
 	if err != nil {
 		return err
 	}
-	var stored []string
+	var stored []control.Pause
 	err = client.Store(namespace, name).EditPauses(ctx, time.Now(), func(pauses []control.Pause) []control.Pause {
-		pauses = change(pauses)
-		stored = describePauses(pauses)
-		return pauses
+		stored = change(pauses)
+		return stored
 	})
 	if err != nil {
 		return fmt.Errorf("write ConfigMap %s/%s: %w", namespace, name, err)
 	}
-	for _, line := range stored {
+	for _, line := range describePauses(stored) {
 		fmt.Fprintln(c.OutOrStdout(), line)
 	}
 	if unreachable != nil {
@@ -142,7 +141,7 @@ func (b *brake) check(status *inspect.Status, groupMustExist bool) error {
 	return nil
 }
 
-func (b *brake) confirmed(ctx context.Context, stored []string) bool {
+func (b *brake) confirmed(ctx context.Context, stored []control.Pause) bool {
 	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		status, err := b.client.Status(ctx)
 		if err != nil {
@@ -152,17 +151,19 @@ func (b *brake) confirmed(ctx context.Context, stored []string) bool {
 		for _, p := range status.Pauses {
 			held = append(held, p.Pause)
 		}
-		return slices.Equal(describePauses(held), stored), nil
+		return slices.Equal(describePauses(held), describePauses(stored)), nil
 	}) == nil
 }
 
-func describePauses(pauses []control.Pause) []string {
-	if len(pauses) == 0 {
-		return []string{"nothing is paused"}
-	}
-	var lines []string
+// describePauses leaves out those that have run out.
+func describePauses(pauses []control.Pause) (lines []string) {
 	for _, p := range pauses {
-		lines = append(lines, report.DescribePause(p))
+		if p.Until.IsZero() || p.Until.After(time.Now()) {
+			lines = append(lines, report.DescribePause(p))
+		}
+	}
+	if len(lines) == 0 {
+		return []string{"nothing is paused"}
 	}
 	return lines
 }

@@ -126,11 +126,6 @@ func (c *counters) countCall(operation, status string, took time.Duration) {
 
 // countStep charges a step's time to each plan that it made, since the pure core cannot time its parts.
 func (c *counters) countStep(before, v *control.View, took time.Duration) {
-	for _, g := range v.Groups {
-		if GroupNamed(before, g.Name) == nil {
-			c.launchFailures.WithLabelValues(g.Name, string(model.NoCapacity))
-		}
-	}
 	if !acting(v) {
 		return
 	}
@@ -162,6 +157,9 @@ func (c *counters) countStep(before, v *control.View, took time.Duration) {
 
 func (c *counters) countDecision(v *control.View, d *control.Decision) {
 	c.decisions.WithLabelValues(string(d.Kind)).Inc()
+	if !v.Leading {
+		return // a standby sees the leader's launches fail too, and a sum over replicas would count them twice
+	}
 	switch d.Kind {
 	case control.ScaledUp:
 		countNodes(c.scaledUp, c.gpusUp, d.Nodes, groupNode(v, d.Group))

@@ -52,6 +52,8 @@ type eventQueue struct {
 	conditions []notice
 	surveyed   *control.View
 	surveyedAt time.Time
+	// messages saves wording a plan anew for as long as views share it.
+	messages map[*plan.Need]string
 	// awsFailedAt is the first of the unbroken run of surveys that found AWS out of reach.
 	awsFailedAt time.Time
 	told        map[topic]telling
@@ -178,43 +180,56 @@ func (q *eventQueue) survey(view *control.View, now time.Time) {
 	} else if q.awsFailedAt.IsZero() {
 		q.awsFailedAt = now
 	}
-	found, repeats := notices{config: q.config, at: now, lasting: true}, notices{at: now, lasting: true}
+	found := notices{config: q.config, at: now, lasting: true}
 	found.conditions(view, view.AWSFailure != nil && now.Sub(q.awsFailedAt) >= accessGrace)
-	for i := range view.Needs {
-		need := &view.Needs[i]
-		if need.Outcome != plan.Unserved || need.Headroom {
-			continue
-		}
-		if untold, told := q.duePods(need.Pods, now); len(untold)+len(told) > 0 {
-			message := unservedMessage(need)
-			found.toPods(untold, normal, notTriggered, message)
-			repeats.toPods(told, normal, notTriggered, message)
-		}
-	}
-	// Nobody hears twice while somebody has not heard at all.
-	if q.conditions = found.all; !slices.ContainsFunc(found.all, func(n notice) bool { return len(n.pods) > 0 }) {
-		q.conditions = append(q.conditions, repeats.all...)
-	}
+	q.conditions = append(found.all, q.unservedNotices(view.Needs, now)...)
 }
 
 const notTriggered = "NotTriggerScaleUp"
 
+// unservedNotices tells pods why nothing is bought for them. Nobody hears twice while somebody has not heard at all.
+func (q *eventQueue) unservedNotices(needs []plan.Need, now time.Time) []notice {
+	firsts, repeats := notices{at: now, lasting: true}, notices{at: now, lasting: true}
+	messages := map[*plan.Need]string{}
+	for i := range needs {
+		need := &needs[i]
+		if need.Outcome != plan.Unserved || need.Headroom {
+			continue
+		}
+		message, worded := q.messages[need]
+		if !worded {
+			message = unservedMessage(need)
+		}
+		messages[need] = message
+		untold, told := q.duePods(need.Pods, message, now)
+		firsts.toPods(untold, normal, notTriggered, message)
+		repeats.toPods(told, normal, notTriggered, message)
+	}
+	if q.messages = messages; len(firsts.all) > 0 {
+		return firsts.all
+	}
+	return repeats.all
+}
+
 // duePods picks the pods that have never heard why they are unserved, and those that may hear again,
 // the longest wait first.
-func (q *eventQueue) duePods(pods []*model.Pod, now time.Time) (untold, told []*model.Pod) {
-	lastTold := func(pod *model.Pod) time.Time {
-		return q.told[topic{namespace: pod.Namespace, name: pod.Name, uid: pod.UID, reason: notTriggered}].last
-	}
+func (q *eventQueue) duePods(pods []*model.Pod, message string, now time.Time) (untold, told []*model.Pod) {
+	last := map[*model.Pod]time.Time{}
 	for _, pod := range pods {
-		switch last := lastTold(pod); {
-		case last.IsZero():
+		t, known := q.told[topic{namespace: pod.Namespace, name: pod.Name, uid: pod.UID, reason: notTriggered}]
+		if !known {
 			untold = append(untold, pod)
-		case now.Sub(last) >= rewordAfter:
-			told = append(told, pod)
+		} else if t.due(message, now) {
+			told, last[pod] = append(told, pod), t.last
 		}
 	}
-	slices.SortStableFunc(told, func(a, b *model.Pod) int { return lastTold(a).Compare(lastTold(b)) })
+	slices.SortFunc(told, func(a, b *model.Pod) int { return last[a].Compare(last[b]) })
 	return untold, told
+}
+
+func (t telling) due(message string, now time.Time) bool {
+	waited := now.Sub(t.last)
+	return waited >= repeatAfter || waited >= rewordAfter && message != t.message
 }
 
 // tell makes the event for a notice to one object, or returns nil if that object has heard it too recently.
@@ -227,11 +242,11 @@ func (q *eventQueue) tell(n notice, now time.Time) *corev1.Event {
 		about.message = n.message
 	}
 	t, known := q.told[about]
-	switch waited := now.Sub(t.last); {
-	case !known, t.message != n.message && waited >= rewordAfter:
-		t = telling{message: n.message, first: now, serial: q.turn}
-	case waited < repeatAfter:
+	if known && !t.due(n.message, now) {
 		return nil
+	}
+	if !known || t.message != n.message {
+		t = telling{message: n.message, first: now, serial: q.turn}
 	}
 	t.last, t.count = now, t.count+1
 	q.told[about] = t

@@ -118,7 +118,6 @@ func TestCountersFollowDecisions(t *testing.T) {
 			ca_function_duration_seconds_count{function="main"} 2
 			ca_function_duration_seconds_count{function="scaleUp"} 1
 			outrigger_launch_failures_total{cause="quota",group="gpu"} 1
-			outrigger_launch_failures_total{cause="capacity",group="web"} 0
 			outrigger_unschedulable_to_requested_seconds_sum 8
 			outrigger_unschedulable_to_scheduled_seconds_sum 64`)
 	})
@@ -137,10 +136,11 @@ func TestWhatIsUnknownIsNotReportedAsZero(t *testing.T) {
 	}
 }
 
-func TestOnlyTheLeaderServesClusterAutoscalersGauges(t *testing.T) {
+func TestAStandbyAddsNothingToSumsOverReplicas(t *testing.T) {
 	r, v := quiet(testConfig()), busy()
 	v.Leading = false
-	r.Observe(v, nil, 0)
+	r.Observe(v, []control.Decision{{Kind: control.LaunchFailed, Cause: model.TimedOut}}, 0)
+	expectSeries(t, r, `ca_failed_scale_ups_total{dra_drivers="",gpu_name="",gpu_resource_name="",reason="timeout"} 0`)
 	if found := regexp.MustCompile(`# TYPE cluster_autoscaler_\S+ gauge`).FindString(expectSeries(t, r, "outrigger_leader 0")); found != "" {
 		t.Errorf("a standby serves %s", found)
 	}

@@ -13,11 +13,8 @@ import (
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
 )
 
-const (
-	priorityConfigMap = "cluster-autoscaler-priority-expander"
-	// maxMessage is the most bytes in an event's message.
-	maxMessage = 2048
-)
+// maxMessage is the most bytes in an event's message.
+const maxMessage = 2048
 
 // notice is an event yet to be sent, to one object or to each of many pods.
 type notice struct {
@@ -142,7 +139,7 @@ func (n *notices) conditions(v *control.View, awsLost bool) {
 	}
 	for _, w := range v.Warnings {
 		if reason := priorityReasons[w.Object]; reason != "" {
-			n.to(reference("ConfigMap", n.config.Namespace, priorityConfigMap, ""), warning, reason, w.Message)
+			n.to(reference("ConfigMap", n.config.Namespace, model.PriorityConfigMap, ""), warning, reason, w.Message)
 		}
 	}
 }

@@ -59,10 +59,10 @@ func instant(t *metav1.Time) model.Instant {
 }
 
 func (in *Interner) kind(pod *corev1.Pod, labels model.Labels) *model.Kind {
-	bound := pod.Spec.NodeName != ""
+	resized := pod.Spec.NodeName != "" && mayBeResized(pod)
 	k := model.Kind{
 		Requests: Resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
-			UseStatusResources: bound, InPlacePodLevelResourcesVerticalScalingEnabled: bound,
+			UseStatusResources: resized, InPlacePodLevelResourcesVerticalScalingEnabled: resized,
 		})),
 		Priority:   ptr.Deref(pod.Spec.Priority, 0),
 		Scheduler:  cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),

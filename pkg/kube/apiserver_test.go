@@ -102,6 +102,9 @@ func (s *listServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !query.Has("watch"):
 		from, _ := strconv.Atoi(query.Get("continue"))
 		limit, _ := strconv.Atoi(query.Get("limit"))
+		if limit == 0 {
+			limit = len(objects)
+		}
 		_, _ = w.Write(listPage(objects, from, limit))
 	case !query.Has("sendInitialEvents"):
 		relay(w, r, events)

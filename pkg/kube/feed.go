@@ -135,8 +135,8 @@ func (f *feed[R]) broken(err error) {
 	}
 }
 
-func (f *feed[R]) startList(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	return f.list(ctx, f.share)
+func (f *feed[R]) startList(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	return f.list(ctx, options, f.share)
 }
 
 func (f *feed[R]) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -17,13 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-)
-
-const (
-	// pageSize bounds what a list holds in its raw form, which is ten to fifty times that of its records.
-	pageSize = 500
-	// largestEvent is ten times what etcd stores by default.
-	largestEvent = 16 << 20
 )
 
 // source reads one resource, and turns each object into a record as it arrives.
@@ -89,48 +81,26 @@ func (s *source[R]) open(ctx context.Context, options metav1.ListOptions) (io.Re
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).MaxRetries(0).Stream(ctx)
 }
 
-// list reads the latest state page by page. The reflector would ask for any version, at which the
-// server ignores the page size, and would hold all pages at once.
-func (s *source[R]) list(ctx context.Context, share func(R) R) (*metainternal.List, error) {
-	all, read := &metainternal.List{}, s.reader()
-	add := func(message []byte) error {
+// list reads one page, item by item. A page may be the whole resource, since the server ignores the
+// page size when it answers from its cache, and objects are ten to fifty times the size of records.
+func (s *source[R]) list(ctx context.Context, options metav1.ListOptions, share func(R) R) (*metainternal.List, error) {
+	body, err := s.open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	page, read := &metainternal.List{}, s.reader()
+	page.ListMeta, err = readList(bufio.NewReader(body), func(message []byte) error {
 		record, _, err := read(message)
 		if err == nil {
-			all.Items = append(all.Items, &carrier[R]{record: share(record)})
+			page.Items = append(page.Items, &carrier[R]{record: share(record)})
 		}
 		return err
-	}
-	var page bytes.Buffer
-	for first := true; first || all.Continue != ""; first = false {
-		body, err := s.open(ctx, metav1.ListOptions{Limit: pageSize, Continue: all.Continue})
-		if err != nil {
-			return nil, err
-		}
-		page.Reset()
-		_, err = page.ReadFrom(body)
-		_ = body.Close()
-		if err == nil {
-			all.ListMeta, err = readPage(page.Bytes(), add)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read a list: %w", err)
-		}
-	}
-	return all, nil
-}
-
-func readPage(envelope []byte, add func(item []byte) error) (meta metav1.ListMeta, err error) {
-	page, err := unwrap(envelope)
+	})
 	if err != nil {
-		return meta, err
+		return nil, fmt.Errorf("read a list: %w", err)
 	}
-	if err := eachField(page, metadataField, meta.Unmarshal); err != nil {
-		return meta, err
-	}
-	if meta.ResourceVersion == "" {
-		return meta, io.ErrUnexpectedEOF // a truncated answer must not pass for an empty list
-	}
-	return meta, eachField(page, itemsField, add)
+	return page, nil
 }
 
 func (s *source[R]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -178,16 +148,9 @@ func (s *stream[R]) nextFrame() error {
 	if err != nil {
 		return err
 	}
-	size := int(binary.BigEndian.Uint32(head))
-	if size > largestEvent {
-		return fmt.Errorf("an event of %d bytes is over the limit of %d, or not in protobuf format", size, largestEvent)
-	}
+	size := binary.BigEndian.Uint32(head)
 	_, _ = s.in.Discard(len(head))
-	if cap(s.frame) < size {
-		s.frame = make([]byte, size)
-	}
-	s.frame = s.frame[:size]
-	_, err = io.ReadFull(s.in, s.frame)
+	s.frame, err = readObject(s.in, uint64(size), s.frame)
 	return err
 }
 

@@ -19,7 +19,7 @@ func TestWatchFollowsListsEventsAndRelists(t *testing.T) {
 		t.Run(fmt.Sprint("streams=", streams), func(t *testing.T) {
 			server := newListServer(streams)
 			var pods []message
-			for _, p := range fixture.Replicas(2*pageSize+1, "web", fixture.On("n")) {
+			for _, p := range fixture.Replicas(1001, "web", fixture.On("n")) {
 				pods = append(pods, p.(*corev1.Pod))
 			}
 			server.set("pods", pods...)

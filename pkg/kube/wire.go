@@ -1,15 +1,20 @@
 package kube
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Most of an object is of no use here: managed fields, environments, probes, images. Passing over those
@@ -133,11 +138,83 @@ const (
 	contentField     = 2 // of an envelope
 )
 
-// unwrap returns the message within Kubernetes' envelope, without copying it.
+// magic starts Kubernetes' envelope.
+const magic = "k8s\x00"
+
+var errNotProtobuf = errors.New("the answer is not in Kubernetes' protobuf format")
+
+// unwrap returns the message within an envelope, without copying it.
 func unwrap(envelope []byte) ([]byte, error) {
-	envelope, ok := bytes.CutPrefix(envelope, []byte("k8s\x00"))
+	envelope, ok := bytes.CutPrefix(envelope, []byte(magic))
 	if !ok {
-		return nil, errors.New("the answer is not in Kubernetes' protobuf format")
+		return nil, errNotProtobuf
 	}
 	return field(envelope, contentField)
+}
+
+// largestObject is ten times what etcd stores by default.
+const largestObject = 16 << 20
+
+// readObject reads so many bytes, into the buffer if they fit.
+func readObject(in io.Reader, size uint64, buffer []byte) ([]byte, error) {
+	if size > largestObject {
+		return nil, fmt.Errorf("an object of %d bytes is over the limit of %d, or not in protobuf format", size, largestObject)
+	}
+	buffer = slices.Grow(buffer[:0], int(size))[:size]
+	_, err := io.ReadFull(in, buffer)
+	return buffer, err
+}
+
+// readList reads a list in its envelope, and holds one item at a time. The envelope states the list's
+// length, so an answer that is cut short never passes for a shorter list.
+func readList(in *bufio.Reader, visit func(item []byte) error) (meta metav1.ListMeta, err error) {
+	left, err := openEnvelope(in)
+	var value []byte
+	for err == nil && left > 0 {
+		number, size, failure := readHead(in)
+		if failure != nil {
+			return meta, failure
+		}
+		left -= int64(protowire.SizeTag(number)+protowire.SizeVarint(size)) + int64(size)
+		switch value, err = readObject(in, size, value); {
+		case err == nil && number == metadataField:
+			err = meta.Unmarshal(value)
+		case err == nil && number == itemsField:
+			err = visit(value)
+		}
+	}
+	if err == nil && (left < 0 || meta.ResourceVersion == "") {
+		err = errNotProtobuf
+	}
+	return meta, err
+}
+
+// openEnvelope reads up to the envelope's content, and returns the length of that.
+func openEnvelope(in *bufio.Reader) (int64, error) {
+	if start, err := readObject(in, uint64(len(magic)), nil); err != nil || string(start) != magic {
+		return 0, cmp.Or(err, errNotProtobuf)
+	}
+	for {
+		number, size, err := readHead(in)
+		if err == nil && number != contentField {
+			_, err = readObject(in, size, nil)
+		}
+		if err != nil || number == contentField {
+			return int64(size), err
+		}
+	}
+}
+
+// readHead reads the number and length of a field. Envelopes and lists have no fields without a length.
+func readHead(in io.ByteReader) (protowire.Number, uint64, error) {
+	tag, err := binary.ReadUvarint(in)
+	if err != nil {
+		return 0, 0, err
+	}
+	number, kind := protowire.DecodeTag(tag)
+	if kind != protowire.BytesType {
+		return 0, 0, errNotProtobuf
+	}
+	size, err := binary.ReadUvarint(in)
+	return number, size, err
 }

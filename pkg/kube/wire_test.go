@@ -83,7 +83,7 @@ func FuzzDecoding(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		read := podSource().reader()
 		_, _, _ = (&stream[*model.Pod]{in: bufio.NewReader(bytes.NewReader(data)), read: read}).Decode()
-		_, _ = readPage(data, func(item []byte) error { _, _, err := read(item); return err })
+		_, _ = readList(bufio.NewReader(bytes.NewReader(data)), func(item []byte) error { _, _, err := read(item); return err })
 
 		var whole corev1.Pod
 		if whole.Unmarshal(data) != nil {
@@ -103,8 +103,9 @@ func FuzzDecoding(f *testing.F) {
 
 func TestTruncatedListIsAnError(t *testing.T) {
 	page := listPage([][]byte{marshal(productionPod(0)), marshal(productionPod(1))}, 0, 2)
-	for _, size := range []int{0, 4, 10, 14, len(page) / 2} {
-		if _, err := readPage(page[:size], func([]byte) error { return nil }); err == nil {
+	const trailer = 4 // the envelope ends with two empty fields
+	for size := range len(page) - trailer {
+		if _, err := readList(bufio.NewReader(bytes.NewReader(page[:size])), func([]byte) error { return nil }); err == nil {
 			t.Errorf("the first %d of %d bytes pass for a list", size, len(page))
 		}
 	}

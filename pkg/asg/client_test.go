@@ -120,7 +120,7 @@ func TestInstancesAreCountedAsAWSDoes(t *testing.T) {
 		{ID: before.Instances[0].ID, Type: "m5.xlarge", Zone: "us-east-1a", Units: 4, Version: 1, State: model.Ending},
 		{ID: before.Instances[1].ID, Type: "m5.xlarge", Zone: "us-east-1a", Units: 4, Version: 1},
 	}
-	if diff := cmp.Diff(want, g.Instances); diff != "" || g.Desired != 4 || !g.RebalanceSuspended || g.LaunchSuspended || g.Revision != before.Revision {
+	if diff := cmp.Diff(want, g.Instances); diff != "" || g.Desired != 4 || !g.RebalanceSuspended || g.LaunchSuspended || !g.WarmPool || g.Revision != before.Revision {
 		t.Errorf("group %+v: %s", g, diff)
 	}
 }

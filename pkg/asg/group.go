@@ -19,15 +19,16 @@ import (
 // group compacts a group, or returns nil if it is not managed.
 func (d Discovery) group(raw *types.AutoScalingGroup) *model.Group {
 	g := &model.Group{
-		Name:    aws.ToString(raw.AutoScalingGroupName),
-		Min:     number(raw.MinSize),
-		Max:     number(raw.MaxSize),
-		Desired: number(raw.DesiredCapacity),
-		Zones:   slices.Sorted(slices.Values(raw.AvailabilityZones)),
-		Subnets: strings.FieldsFunc(aws.ToString(raw.VPCZoneIdentifier), func(r rune) bool { return r == ',' || r == ' ' }),
-		ZoneIDs: zoneIDs(raw),
-		Tags:    make(map[string]string, len(raw.Tags)),
-		Source:  launchSource(raw),
+		Name:     aws.ToString(raw.AutoScalingGroupName),
+		Min:      number(raw.MinSize),
+		Max:      number(raw.MaxSize),
+		Desired:  number(raw.DesiredCapacity),
+		Zones:    slices.Sorted(slices.Values(raw.AvailabilityZones)),
+		Subnets:  strings.FieldsFunc(aws.ToString(raw.VPCZoneIdentifier), func(r rune) bool { return r == ',' || r == ' ' }),
+		ZoneIDs:  zoneIDs(raw),
+		Tags:     make(map[string]string, len(raw.Tags)),
+		Source:   launchSource(raw),
+		WarmPool: raw.WarmPoolConfiguration != nil,
 	}
 	for _, tag := range raw.Tags {
 		g.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)

@@ -211,10 +211,7 @@ func interrupted(node *model.Node) bool {
 
 // starting reports whether the node still counts as on its way, and records the moment it stops.
 func (c *Controller) starting(g *group, s *sighting, node *model.Node) bool {
-	if launched := model.Instant(s.First.Unix()); s.Starting && node.Created < launched {
-		woken := *node
-		woken.Created, node = launched, &woken
-	}
+	node = c.woken(g, s, node)
 	usable := nodetemplate.Usable(node, g.template, &c.config.Template, c.now) && nodetemplate.Publishes(node, g.template, c.cluster, c.now)
 	deadline := node.Created.Time().Add(c.config.MaxStartupTime)
 	if !usable && !node.Suspended && c.before(deadline) {
@@ -233,6 +230,18 @@ func (c *Controller) starting(g *group, s *sighting, node *model.Node) bool {
 	}
 	c.shrinkage.urgent = c.shrinkage.urgent || s.Surplus
 	return false
+}
+
+// woken dates the Node of an instance from a warm pool by its entry into service. That is known if we saw
+// it, and likely if the instance was first seen soon after an increase.
+func (c *Controller) woken(g *group, s *sighting, node *model.Node) *model.Node {
+	entered := model.Instant(s.First.Unix())
+	if !g.read.WarmPool || node.Created >= entered || !s.Starting && s.First.Sub(g.AskedAt).Abs() > c.config.MaxProvisionTime {
+		return node
+	}
+	young := *node
+	young.Created = entered
+	return &young
 }
 
 func (c *Controller) stateOf(node *model.Node) NodeState {

@@ -12,8 +12,8 @@ const (
 	launchReadGap = 200 * time.Millisecond
 	// clockSlack allows for activities that are stamped in whole seconds, by another clock.
 	clockSlack = time.Second
-	// retryHorizon is how far back a failure still counts for a request that is not ours. AWS retries
-	// a failing launch more often than this.
+	// retryHorizon is how far back a failure still counts for a request that we did not just make. AWS
+	// retries a failing launch more often than this.
 	retryHorizon = 2 * time.Minute
 )
 
@@ -21,6 +21,9 @@ const (
 type launchWatch struct {
 	reading bool
 	readAt  time.Time
+	// adopted is true if the last increase only took over a debt. AWS has been failing at that all
+	// along, so pods do not wait for it to fail afresh.
+	adopted bool
 	// suspect is a failed launch, found at sequence foundAt. It counts once a later read of the group
 	// confirms that instances are still missing.
 	suspect *model.Launch
@@ -56,7 +59,7 @@ func (c *Controller) watchLaunches() {
 	var next *group
 	for _, g := range c.groups {
 		if g.write != nil && g.write.raise > 0 || g.coming() == 0 {
-			g.launches.suspect = nil
+			g.launches.suspect, g.launches.adopted = nil, false
 			continue
 		}
 		c.judgeLaunches(g)
@@ -72,7 +75,10 @@ func (c *Controller) watchLaunches() {
 
 func (c *Controller) judgeLaunches(g *group) {
 	w := &g.launches
-	deadline := later(g.owedSince, g.AskedAt).Add(c.config.MaxProvisionTime)
+	patience, setBy := c.config.MaxProvisionTime, " (--max-node-provision-time)"
+	if w.adopted && patience > retryHorizon {
+		patience, setBy = retryHorizon, " more"
+	}
 	switch {
 	case w.suspect != nil && g.readFrom > w.foundAt:
 		c.launchFailed(g, *w.suspect, nil)
@@ -80,8 +86,8 @@ func (c *Controller) judgeLaunches(g *group) {
 		g.readWanted = true
 	case g.read.LaunchSuspended:
 		c.launchFailed(g, model.Launch{At: c.now, Cause: model.OtherFailure, Message: "the group's Launch process is suspended"}, nil)
-	case c.reached(deadline) && c.fresh(g):
-		message := fmt.Sprintf("no instance was launched within %s (--max-node-provision-time)", c.config.MaxProvisionTime)
+	case c.reached(later(g.owedSince, g.AskedAt).Add(patience)) && c.fresh(g):
+		message := "no instance was launched within " + patience.String() + setBy
 		c.launchFailed(g, model.Launch{At: c.now, Cause: model.TimedOut, Message: message}, nil)
 	}
 }
@@ -112,7 +118,9 @@ func (c *Controller) readLaunches(g *group) {
 // attemptBegan is the time from which a failed launch bears on the capacity now on its way.
 func (c *Controller) attemptBegan(g *group) time.Time {
 	began := g.AskedAt.Add(-clockSlack)
-	if g.Own == 0 {
+	if g.launches.adopted {
+		began = g.AskedAt.Add(-retryHorizon)
+	} else if g.Own == 0 {
 		began = later(began, g.owedSince.Add(-retryHorizon))
 	}
 	if g.Failure != nil {

@@ -29,7 +29,7 @@ func (c *Controller) raise(g *group) bool {
 	}
 	request := request{g: g, plan: c.growth, increase: g.want, extra: g.extra, why: why, from: g.desired, to: g.desired, adopted: adopted}
 	g.want, g.extra, g.Debt = nil, 0, g.Debt-adopted
-	g.launches = launchWatch{}
+	g.launches = launchWatch{adopted: to <= base && adopted > 0 && g.coming() == adopted}
 	if to <= base {
 		c.requested(request, "")
 		return false

@@ -27,6 +27,8 @@ type Group struct {
 	Revision uint64
 	// The processes that matter here, when suspended.
 	LaunchSuspended, RebalanceSuspended bool
+	// WarmPool is true if instances may enter service with a Node left from when they were warmed.
+	WarmPool bool
 	// Mistake is why the group could be read only in part, or what in it contradicts a flag.
 	Mistake string
 }

@@ -83,7 +83,7 @@ func (g *ASG) describe() model.Group {
 	if len(g.history) > 0 {
 		return *g.history[0].group
 	}
-	read := model.Group{Name: g.Name, Max: g.Max * g.Weight, RebalanceSuspended: !g.Rebalances, Tags: map[string]string{}}
+	read := model.Group{Name: g.Name, Max: g.Max * g.Weight, RebalanceSuspended: !g.Rebalances, WarmPool: g.Warm > 0, Tags: map[string]string{}}
 	for _, letter := range g.Zones {
 		read.Zones, read.Subnets = append(read.Zones, region+string(letter)), append(read.Subnets, "subnet-"+string(letter))
 	}

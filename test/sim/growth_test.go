@@ -117,12 +117,15 @@ func TestMixedSizesAreNotCountedOnForTheLargest(t *testing.T) {
 }
 
 func TestWarmInstancesAreNeitherPresentNorComing(t *testing.T) {
-	w := play(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 2, Warm: 3}}, Workloads: []Workload{large("app", 2)}})
-	w.Run(30 * time.Minute)
-	w.want("warm instances", len(w.Group("g").warm), 3)
-	w.App("app").Scale(3)
-	w.runsWithin(time.Minute, "app")
-	w.launched(1)
+	for _, crashAt := range []time.Duration{200 * time.Millisecond, 5 * time.Second, time.Hour} {
+		w := play(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 2, Warm: 3}}, Workloads: []Workload{large("app", 2)}})
+		w.Run(30 * time.Minute)
+		w.want("warm instances", len(w.Group("g").warm), 3)
+		w.App("app").Scale(3)
+		w.After(crashAt, func() { w.Crash(10 * time.Second) })
+		w.runsWithin(time.Minute, "app")
+		w.launched(1)
+	}
 }
 
 func TestThePriceExpanderBuysTheCheapestFit(t *testing.T) {
@@ -313,6 +316,17 @@ func TestNewNeedAdoptsADebt(t *testing.T) {
 	w.Run(2 * time.Hour)
 	w.want("owed", w.Group("g").Owed(), 3)
 	w.want("debt shown", w.View().Groups[0].Debt, 3)
+}
+
+func TestAStandingDebtDoesNotHoldUpLaterPods(t *testing.T) {
+	for cause, wait := range map[model.LaunchCause]time.Duration{model.NoCapacity: 3 * time.Second, "": 2*time.Minute + time.Second} {
+		w := play(t, Scenario{Workloads: []Workload{large("app", 1)}, Groups: []Group{{Name: "cheap", Type: "m5.large", Nodes: 1}, {Name: "dear", Type: "r5.large"}}})
+		w.Group("cheap").SetShortage(&Shortage{Cause: cause})
+		w.App("app").Scale(2)
+		w.Run(time.Hour + 5*time.Second)
+		w.App("app").Scale(3)
+		w.within(wait, "the other group is asked", func() bool { return w.Group("dear").Size()+w.Group("dear").Owed() == 2 })
+	}
 }
 
 func TestStraysAreEndedByIDWhileOtherGroupsGrow(t *testing.T) {

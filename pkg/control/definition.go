@@ -103,6 +103,10 @@ func (c *Controller) definitionsLoading() bool {
 		d := &g.definition
 		missing := d.value == nil || d.revision != g.read.Revision
 		hopeless := d.failure != nil && d.failure.Class >= model.Rejected
-		return missing && !hopeless && !c.reached(d.missingSince.Add(firstDefinitions))
+		patience := firstDefinitions
+		if d.value == nil && len(g.upcoming) > 0 {
+			patience = time.Minute // until then its nodes on their way cannot be counted, and would be bought again
+		}
+		return missing && !hopeless && !c.reached(d.missingSince.Add(patience))
 	})
 }

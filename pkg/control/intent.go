@@ -13,10 +13,10 @@ const intentWait = 250 * time.Millisecond
 // took over while AWS's reads still trailed would otherwise buy the same nodes again or, wanting fewer,
 // lower desired capacity under instances that are already launching.
 type intent struct {
-	From  int       `json:"from"`
-	To    int       `json:"to"`
-	Added int       `json:"added"`
-	At    time.Time `json:"at"`
+	From int       `json:"from"`
+	To   int       `json:"to"`
+	Own  int       `json:"own"`
+	At   time.Time `json:"at"`
 }
 
 // announce makes the raise the group's write, and leaves it to dispatch to send.
@@ -39,6 +39,6 @@ func (c *Controller) dispatch(g *group) {
 
 // inherit treats the last leader's raise like one of our own whose reply was lost.
 func (c *Controller) inherit(g *group, i *intent) {
-	g.write = c.resizing(g, i.From, i.To, func(string) { g.Own += i.Added }, nil)
-	g.write.intent, g.write.raise, g.write.doubtUntil = i, i.Added, i.At.Add(readLag)
+	g.write = c.resizing(g, i.From, i.To, func(string) { g.Own += i.Own }, nil)
+	g.write.intent, g.write.doubtUntil = i, i.At.Add(readLag)
 }

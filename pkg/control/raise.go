@@ -34,9 +34,10 @@ func (c *Controller) raise(g *group) bool {
 		c.requested(request, "")
 		return false
 	}
-	request.to, request.added = to, to-base
+	// What the read shows above our own figure may be a lag, or somebody else's request.
+	request.to, request.added, request.own = to, to-base, to-max(base, g.read.Desired)
 	g.AskedAt = c.now
-	c.announce(g, intent{From: g.desired, To: to, Added: request.added, At: c.now},
+	c.announce(g, intent{From: g.desired, To: to, Own: request.own, At: c.now},
 		func(requestID string) { c.requested(request, requestID) },
 		func(f *model.Failure) {
 			g.Debt += adopted
@@ -82,6 +83,8 @@ type request struct {
 	why      string
 	// from and to are desired capacity. added is the capacity newly asked for, adopted that of a debt.
 	from, to, added, adopted int
+	// own is the part of added that is certain to be nobody else's.
+	own int
 }
 
 func (c *Controller) requested(r request, requestID string) {
@@ -91,7 +94,7 @@ func (c *Controller) requested(r request, requestID string) {
 	if nodes == 0 {
 		return
 	}
-	g.Own += r.added
+	g.Own += r.own
 	if r.added == 0 {
 		g.AskedAt = c.now
 	}

@@ -18,6 +18,8 @@ type knowledge struct {
 type groupKnowledge struct {
 	read   *model.Group
 	readAt time.Duration
+	// defined is set once it has been told what the group launches.
+	defined bool
 	// writing is the write in flight. doubtAt is when the last ended with no known outcome, until a read follows.
 	writing control.Command
 	doubtAt time.Duration
@@ -43,6 +45,9 @@ func (k *knowledge) learn(event control.Event) {
 func (k *knowledge) answered(r control.Result, now time.Duration) {
 	if _, isRead := r.Command.(*control.ReadGroups); isRead {
 		k.groupsFailing = r.Failure != nil
+	}
+	if c, ok := r.Command.(*control.ReadDefinition); ok && r.Failure == nil {
+		k.of(c.Group.Name).defined = true
 	}
 	for _, read := range r.Groups {
 		g := k.of(read.Name)

@@ -27,13 +27,13 @@ func (w *World) judgeRaise(g *ASG, to int) {
 	if limit := w.config.Plan.Limits.Nodes; limit > 0 && !w.resizedLately() {
 		total := added
 		for _, other := range w.groups {
-			total += other.Owed() + count(other.instances, (*instance).staying)
+			total += min(other.Owed()+count(other.instances, (*instance).staying), other.desired/other.Weight) // AWS sheds the rest
 		}
 		w.require(total <= limit, DebtsCount, "raising %s makes %d nodes and debts, over the limit of %d", g.Name, total, limit)
 	}
 	// Only the stored state tells a warm instance's old Node, as it wakes, from one that has long been broken.
 	woken := w.judge.forgot && slices.ContainsFunc(w.groups, func(g *ASG) bool { return g.Warm > 0 })
-	if !woken && len(w.headroom) == 0 && !w.swapping() && g.Size()+g.Owed() >= g.Min {
+	if !woken && !w.blind(g.account.lostAt) && len(w.headroom) == 0 && !w.swapping() && g.Size()+g.Owed() >= g.Min {
 		w.judgeNeed(g, added)
 	}
 }
@@ -83,11 +83,19 @@ func (w *World) judgeNeed(g *ASG, added int) {
 	}
 	places := 0
 	for _, other := range w.groups {
-		if !other.Unreadable && !other.Untagged && other.version == 1 && other.account.failedAt == longAgo && other.account.lostAt == longAgo {
+		if other.dependable() {
 			places += (other.Owed() + other.booting()) * needy[0].perNode(other, memoryDoubt)
 		}
 	}
 	w.require(places < needy[0].needy(), NotBoughtTwice, "%s is raised though %d places are on their way for %d pods of %s", g.Name, places, needy[0].needy(), needy[0].Name)
+}
+
+// dependable is true if the leader has no reason to doubt what the group has on its way, and asked for
+// it in an earlier plan.
+func (g *ASG) dependable() bool {
+	leader, a := g.w.lease.holder, &g.account
+	known := leader != nil && leader.knowledge.of(g.Name).defined && !g.Untagged && g.version == 1
+	return known && a.failedAt == longAgo && a.lostAt == longAgo && g.w.now-a.wroteAt > 2*time.Second
 }
 
 // needy counts the pods that need a place, or that a replica may still believe to.

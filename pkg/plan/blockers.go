@@ -20,7 +20,7 @@ const (
 	bystander role = iota
 	// daemons stop after the applications, and need no other place.
 	daemon
-	// expendables neither keep a node nor need room.
+	// expendables need no room, and only a budget lets them keep a node.
 	expendable
 	application
 )
@@ -45,8 +45,8 @@ func (in *Input) stuck(pod *model.Pod) bool {
 	return pod.Deleted != 0 && in.Now.After(pod.Deleted.Time().Add(pod.Traits.Grace+stuckAfter))
 }
 
-// Evictions sorts a node's pods by how a drain treats them. Applications go first and must all be gone;
-// the others are evicted if they can be. Pods that are already terminating are included, to be waited for.
+// Evictions sorts a node's pods by how a drain treats them. Only applications need another place; daemons
+// go last. Pods that are already terminating are included, to be waited for.
 func Evictions(in *Input, pods []*model.Pod) (applications, daemons, expendables []*model.Pod) {
 	for _, pod := range pods {
 		switch in.roleOf(pod) {

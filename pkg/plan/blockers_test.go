@@ -24,6 +24,13 @@ func TestPodsThatKeepTheirNode(t *testing.T) {
 		pod.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: new("gang")}
 	}
 	budget := func(name string, allowed int) runtime.Object { return fixture.Budget(name, allowed, "app", "web") }
+	barelyMet := fixture.Budget("b", 0, "app", "web")
+	barelyMet.Status.CurrentHealthy, barelyMet.Status.DesiredHealthy = 2, 2
+	readiness := func(status corev1.ConditionStatus) func(*corev1.Pod) {
+		return func(pod *corev1.Pod) {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: status}}
+		}
+	}
 	systemBudget := fixture.Budget("kube-system/dns", 1, "app", "web")
 	for name, test := range map[string]struct {
 		pod    options
@@ -60,6 +67,10 @@ func TestPodsThatKeepTheirNode(t *testing.T) {
 		"old system, local data":     {pod: options{system, scratch}, want: KeepLocalStorage},
 		"budget spent":               {with: []runtime.Object{budget("b", 0)}, want: KeepBudget, words: "budget default/b"},
 		"budget spent, but safe":     {pod: options{safeToEvict("true")}, with: []runtime.Object{budget("b", 0)}, want: KeepBudget},
+		"budget of an expendable":    {pod: options{fixture.Priority(-11)}, with: []runtime.Object{budget("b", 0)}, want: KeepBudget},
+		"budget of a daemon":         {pod: options{asDaemon}, with: []runtime.Object{budget("b", 0)}},
+		"budget met without it":      {pod: options{readiness(corev1.ConditionFalse)}, with: []runtime.Object{barelyMet}},
+		"budget met with it":         {pod: options{readiness(corev1.ConditionTrue)}, with: []runtime.Object{barelyMet}, want: KeepBudget},
 		"budget left":                {with: []runtime.Object{budget("b", 1)}},
 		"two budgets":                {with: []runtime.Object{budget("b", 1), budget("c", 1)}, want: KeepManyBudgets, words: "b, c"},
 		"tolerates all":              {pod: options{anywhere}, want: KeepComesBack},

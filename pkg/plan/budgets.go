@@ -10,14 +10,26 @@ import (
 // recoveryTime is how long after a pod's creation its budget may be put down to its being new.
 const recoveryTime = 10 * time.Minute
 
+// budgetsFor returns the budgets that a drain's eviction of a pod would draw on. The API server lets a
+// pod that is not ready go for nothing, if its budget says so or is met without it.
+func (in *Input) budgetsFor(pod *model.Pod) []*model.Budget {
+	if role := in.roleOf(pod); role != application && role != expendable || !mustEvict(pod) {
+		return nil
+	}
+	budgets := in.Cluster.Budgets(pod)
+	if len(budgets) == 1 && !pod.Ready {
+		if b := budgets[0]; b.EvictsUnready || b.Desired > 0 && b.Healthy >= b.Desired {
+			return nil
+		}
+	}
+	return budgets
+}
+
 // budgetBlocker finds a pod that the Eviction API would refuse now, unless its budget is excused. The
 // API server enforces budgets whatever a pod's annotations say, so none of them waives this rule.
-func (in *Input) budgetBlocker(applications []*model.Pod, excused func(*model.Budget) bool) *Kept {
-	for _, pod := range applications {
-		if !mustEvict(pod) {
-			continue
-		}
-		switch budgets := in.Cluster.Budgets(pod); {
+func (in *Input) budgetBlocker(pods []*model.Pod, excused func(*model.Budget) bool) *Kept {
+	for _, pod := range pods {
+		switch budgets := in.budgetsFor(pod); {
 		case len(budgets) > 1:
 			names := make([]string, len(budgets))
 			for i, budget := range budgets {
@@ -63,23 +75,21 @@ func (in *Input) recoveringBudgets() func(*model.Budget) bool {
 // disruptions counts, by budget, the evictions that are decided on but that its status does not show yet.
 type disruptions map[*model.Budget]int
 
-func (d disruptions) add(cluster *model.Cluster, applications []*model.Pod) {
-	for _, pod := range applications {
-		if mustEvict(pod) {
-			for _, budget := range cluster.Budgets(pod) {
-				d[budget]++
-			}
+func (d disruptions) add(in *Input, node string) {
+	for _, pod := range in.Cluster.PodsOn(node) {
+		for _, budget := range in.budgetsFor(pod) {
+			d[budget]++
 		}
 	}
 }
 
 // forbid finds a budget that cannot afford a further drain. A drain that needs more than a budget ever
 // gives at once may have it to itself, and is then paced by it.
-func (d disruptions) forbid(cluster *model.Cluster, applications []*model.Pod) *Kept {
+func (d disruptions) forbid(in *Input, node string) *Kept {
 	needed := disruptions{}
-	needed.add(cluster, applications)
-	for _, pod := range applications {
-		for _, budget := range cluster.Budgets(pod) {
+	needed.add(in, node)
+	for _, pod := range in.Cluster.PodsOn(node) {
+		for _, budget := range in.budgetsFor(pod) {
 			left := max(int(budget.Allowed)-d[budget], 0)
 			if alone := d[budget] == 0 && left > 0; needed[budget] > left && !alone {
 				return &Kept{Code: KeepBudgetInUse, Pod: pod, Subject: budget.Key.String(), Have: float64(left), Limit: float64(needed[budget])}

@@ -88,9 +88,9 @@ func (s screening) screen(c *candidate, host *model.Host, use utilization) *Kept
 	}
 	c.Pods, _, _ = Evictions(in, host.Pods)
 	if c.wasUnneeded() || c.member.Retiring {
-		return in.budgetBlocker(c.Pods, s.excused)
+		return in.budgetBlocker(host.Pods, s.excused)
 	}
-	return in.budgetBlocker(c.Pods, noBudget)
+	return in.budgetBlocker(host.Pods, noBudget)
 }
 
 // weigh counts each pod as a disturbance in itself, and again by the room that it takes from other removals.

@@ -42,11 +42,11 @@ func (in *Input) leavingBlocker(host *model.Host, applications []*model.Pod, evi
 	}
 	switch {
 	case evicting:
-		return in.budgetBlocker(applications, everyBudget)
+		return in.budgetBlocker(host.Pods, everyBudget)
 	case len(in.Leaving) > 1:
-		return in.budgetBlocker(applications, in.recoveringBudgets())
+		return in.budgetBlocker(host.Pods, in.recoveringBudgets())
 	}
-	return in.budgetBlocker(applications, noBudget)
+	return in.budgetBlocker(host.Pods, noBudget)
 }
 
 // leavingNeeded says so if a pod, or the headroom, has no room without the node.

@@ -40,6 +40,7 @@ func (s *swapSearch) replace(p proposal, steps int) {
 		trial.Close(trial.Host(c.Node))
 	}
 	r := &replacement{swapSearch: s, nodes: p.nodes, load: loadOf(p.nodes...), lastStep: s.room.steps + steps}
+	s.room.steps += len(trial.Hosts())
 	for _, host := range trial.Hosts() {
 		if !host.Closed() {
 			r.spare = r.spare.Add(host.Free().Max(model.Resources{}))
@@ -187,7 +188,7 @@ func (r *replacement) try(fleet []size, draws int) []*vacancy {
 		}
 		trial.AddNode(node, v.group.Template.StaticPods)
 	}
-	r.room.steps += 20 * (len(fleet) + int(r.load.Pods))
+	r.room.steps += 2 * placingSteps * (len(fleet) + int(r.load.Pods))
 	if !p.totals.within(&r.in.Config.Limits) || r.room.replay(r.nodes, draws) != nil {
 		return nil
 	}

@@ -11,6 +11,8 @@ import (
 const (
 	// replaySteps bounds the nodes that one plan scores in replays.
 	replaySteps = 1_000_000
+	// placingSteps is what placing a pod or adding a node counts as, without any scoring.
+	placingSteps = 10
 	// A removal must pass startDraws replays to start. It must pass more to be planned, and more still
 	// for nodes to be bought for it, so that chance seldom reverses a decision.
 	startDraws, planDraws, swapDraws = 20, 32, 64
@@ -51,9 +53,9 @@ func (e *evacuation) replay(sources []*candidate, draws int) *Kept {
 		return nil
 	}
 	moves, headroom := e.movesOf(pods), e.movesOf(e.headroom)
-	choose, cost := asScheduler, len(moves)*e.breadth
+	choose, cost := asScheduler, len(moves)*e.breadth+placingSteps*len(headroom)
 	if e.choiceIsMoot(slices.Concat(moves, headroom)) {
-		choose, cost, draws = firstFit, len(moves), 0
+		choose, cost, draws = firstFit, placingSteps*(len(moves)+len(headroom)), 0
 	}
 	lot := rand.New(rand.NewPCG(e.in.Seed, 0))
 	for round := range 2 + min(draws, replaySteps/4/cost) {

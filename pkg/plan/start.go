@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 )
 
 // Start decides which of the due nodes, whose timers have run out, may be removed now: at most slots, of
@@ -22,13 +20,12 @@ func Start(in *Input, due []string, slots, drainSlots int) (start []Removal, wai
 	})
 	b := &wave{in: in, unneeded: unneeded, slots: slots, drainSlots: drainSlots, spent: disruptions{}}
 	for _, name := range in.Leaving {
-		applications, _, _ := Evictions(in, in.Cluster.PodsOn(name))
-		b.spent.add(in.Cluster, applications)
+		b.spent.add(in, name)
 	}
 	s := selection{allowance: newAllowance(in), try: b.try}
 	queue := slices.DeleteFunc(slices.Clone(unneeded), func(c *candidate) bool { return !isDue[c.Node] })
 	if drainSlots > 0 && drainSlots+len(in.Leaving) > 1 {
-		longestBacklogFirst(in.Cluster, queue)
+		longestBacklogFirst(in, queue)
 	}
 	s.run(queue)
 	wait = slices.DeleteFunc(kept, func(k Kept) bool { return !isDue[k.Node] })
@@ -37,17 +34,17 @@ func Start(in *Input, due []string, slots, drainSlots int) (start []Removal, wai
 
 // longestBacklogFirst puts forward the drains whose budgets will take the most rounds to get through.
 // Left to the end, they would run one after another while slots stand free.
-func longestBacklogFirst(cluster *model.Cluster, queue []*candidate) {
+func longestBacklogFirst(in *Input, queue []*candidate) {
 	backlog, rounds := disruptions{}, make(map[*candidate]int, len(queue))
 	for _, c := range queue {
-		backlog.add(cluster, c.Pods)
+		backlog.add(in, c.Node)
 	}
 	for _, c := range queue {
 		if len(c.Pods) == 0 || c.member.Retiring {
 			rounds[c] = math.MaxInt // these keep their places at the front
 		}
 		for _, pod := range c.Pods {
-			for _, budget := range cluster.Budgets(pod) {
+			for _, budget := range in.budgetsFor(pod) {
 				each := int(max(budget.Expected-budget.Desired, budget.Allowed, 1))
 				rounds[c] = max(rounds[c], (backlog[budget]-1)/each)
 			}
@@ -89,9 +86,9 @@ func (b *wave) try(c *candidate) *Kept {
 			return kept
 		}
 		b.draining = append(b.draining, c)
-		b.spent.add(b.in.Cluster, c.Pods)
 		b.drainSlots--
 	}
+	b.spent.add(b.in, c.Node)
 	b.slots--
 	return nil
 }
@@ -106,5 +103,5 @@ func (b *wave) mustWait(c *candidate) *Kept {
 	case b.drainSlots <= 0 && len(c.Pods) > 0:
 		return &Kept{Code: KeepQueued, Subject: "--max-drain-parallelism"}
 	}
-	return b.spent.forbid(b.in.Cluster, c.Pods)
+	return b.spent.forbid(b.in, c.Node)
 }

@@ -65,7 +65,7 @@ func smallCluster() *control.View {
 func shadowed() *control.View {
 	v := smallCluster()
 	v.Leading, v.DryRun = false, true
-	before := func(seconds time.Duration) time.Time { return noon.Add(-seconds * time.Second) }
+	before := func(seconds int) time.Time { return noon.Add(-time.Duration(seconds) * time.Second) }
 	v.Shadow = []control.Comparison{
 		{Node: "idle", Proposed: before(90), ProposedCost: 0.096},
 		{Growth: true, Proposed: before(50), Happened: before(41), ProposedNodes: map[string]int{"web": 2}, ActualNodes: map[string]int{"big": 1}, ProposedCost: 0.192, ActualCost: 0.768},

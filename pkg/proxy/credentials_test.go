@@ -162,7 +162,10 @@ func TestRotatedSharedFileIsReadAgain(t *testing.T) {
 
 func TestClockSkewIsCorrectedAndNoted(t *testing.T) {
 	for _, skew := range []time.Duration{20 * time.Minute, -3 * time.Hour} {
-		for name, setUp := range map[string]func(*pod) *pod{"IRSA": (*pod).withIRSA, "keys": (*pod).withKeys} {
+		for name, setUp := range map[string]func(*pod) *pod{"IRSA": (*pod).withIRSA, "keys": (*pod).withKeys, "node": func(p *pod) *pod {
+			p.cloud.SetRole(fakeaws.NodeRole, fakeaws.Everything)
+			return p
+		}} {
 			t.Run(fmt.Sprint(name, skew), func(t *testing.T) {
 				p := setUp(newPod(t, fakeaws.Options{}))
 				p.cloud.SetFaults(fakeaws.Faults{ClockSkew: skew})

@@ -108,3 +108,13 @@ func TestEndpointThatIsAProxyIsNamed(t *testing.T) {
 	p.setenv("AWS_ENDPOINT_URL=" + other.server.URL())
 	p.mentions(p.start().awaitProblem(diagnosis.BadConfig).Fix, "AWS_ENDPOINT_URL")
 }
+
+func TestIdentityIsLearnedOnceSTSAnswers(t *testing.T) {
+	p := newPod(t, fakeaws.Options{}).withPodIdentity()
+	p.cloud.SetFaults(fakeaws.Faults{Down: fakeaws.Actions{"sts:*"}})
+	p.start().await("a note", func() bool { return p.report().OK && len(p.notes(diagnosis.Unreachable)) == 1 })
+	p.cloud.SetFaults(fakeaws.Faults{})
+	if notes := p.awaitOK().report().Notes; len(notes) > 0 {
+		t.Errorf("got %+v", notes)
+	}
+}

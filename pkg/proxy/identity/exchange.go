@@ -51,6 +51,11 @@ func (l *Link) exchange(ctx context.Context, call Call, credentials aws.Credenti
 			return nil, &Failure{Problem: badConfig("The signature", err)}
 		}
 	}
+	if !call.Action.Write {
+		// This unsent header lets the transport replace a pooled connection that
+		// AWS was just closing, which would otherwise pass for an outage.
+		header["Idempotency-Key"] = nil
+	}
 	began := time.Now()
 	reply, broken := roundTrip(l.route.transport, request)
 	switch {

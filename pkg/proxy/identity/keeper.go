@@ -65,12 +65,8 @@ func (l *Link) refresh(ctx context.Context) (aws.Credentials, *diagnosis.Problem
 	attempt, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	fresh, err := l.fetch(attempt)
-	if err == nil && !l.valid(fresh) {
-		err = diagnosis.Problem{
-			Code:  diagnosis.CredentialsExpired,
-			Cause: fmt.Sprintf("The %s source gave credentials that expired at %s.", l.source, fresh.Expires.UTC().Format(time.RFC3339)),
-			Fix:   "Check the node's clock, and whatever renews the source's credentials.",
-		}
+	if err == nil {
+		err = l.checkExpiry(attempt, fresh)
 	}
 
 	l.mu.Lock()
@@ -90,7 +86,25 @@ func (l *Link) refresh(ctx context.Context) (aws.Credentials, *diagnosis.Problem
 	close(l.fetched)
 	l.fetched = make(chan struct{})
 	nudge(l.reassess)
+	nudge(l.reidentify)
 	return l.credentials, l.obstacle
+}
+
+func (l *Link) checkExpiry(ctx context.Context, fresh aws.Credentials) error {
+	if !l.valid(fresh) {
+		// Our clock may be what is wrong. Even its refusal of an unsigned call tells AWS's time.
+		if reply, err := l.exchange(ctx, readGroups.sample(), aws.Credentials{}); err == nil {
+			_ = reply.Body.Close()
+		}
+	}
+	if l.valid(fresh) {
+		return nil
+	}
+	return diagnosis.Problem{
+		Code:  diagnosis.CredentialsExpired,
+		Cause: fmt.Sprintf("The %s source gave credentials that expired at %s.", l.source, fresh.Expires.UTC().Format(time.RFC3339)),
+		Fix:   "Check the node's clock, and whatever renews the source's credentials.",
+	}
 }
 
 func asProblem(err error) diagnosis.Problem {

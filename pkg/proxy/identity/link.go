@@ -45,8 +45,9 @@ type Link struct {
 	// source is used only by the goroutine that fetches credentials.
 	source diagnosis.Source
 	// fetchBegan is in Unix nanoseconds, and 0 between fetches.
-	fetchBegan      atomic.Int64
-	renew, reassess chan struct{}
+	fetchBegan atomic.Int64
+	// These wake the loops: for credentials, for access, for the identity, and back.
+	renew, reassess, reidentify, identified chan struct{}
 
 	mu          sync.Mutex
 	credentials aws.Credentials
@@ -62,6 +63,7 @@ func NewLink(options Options, log *slog.Logger) *Link {
 		options: options, status: newStatus(log),
 		routed: make(chan struct{}), fetched: make(chan struct{}),
 		renew: make(chan struct{}, 1), reassess: make(chan struct{}, 1),
+		reidentify: make(chan struct{}, 1), identified: make(chan struct{}, 1),
 	}
 }
 
@@ -70,6 +72,7 @@ func (l *Link) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { l.keepCredentials(ctx) })
 	loops.Go(func() { l.watchAccess(ctx) })
+	loops.Go(func() { l.watchIdentity(ctx) })
 	loops.Wait()
 }
 

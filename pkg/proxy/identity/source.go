@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -135,7 +136,12 @@ func (l *Link) fromSource(ctx context.Context, s *settings) (aws.Credentials, er
 	case diagnosis.SourcePodIdentity:
 		return fromAgent(ctx, s)
 	}
-	return fromMetadata(ctx, s)
+	c, err := fromMetadata(ctx, s)
+	// The SDK cuts their life to an hour by our clock, and expiry is judged by AWS's.
+	if left := time.Until(c.Expires); left > time.Hour-time.Minute {
+		c.Expires = l.now().Add(left)
+	}
+	return c, err
 }
 
 func fromEnvironment(s *settings) (aws.Credentials, error) {

@@ -57,9 +57,8 @@ type status struct {
 	findings []finding
 	// held means that there are credentials; proven, that they have read groups.
 	held, proven bool
-	// identifying means that GetCallerIdentity is in flight.
-	identifying bool
-	keyID       string
+	// keyID is the last fixed key, whose owner Identity names.
+	keyID string
 }
 
 func newStatus(log *slog.Logger) *status {
@@ -127,7 +126,7 @@ func (s *status) expire() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.forget(func(f finding) bool { return !f.until.IsZero() && time.Until(f.until) <= 0 })
-	next := 24 * time.Hour
+	next := forever
 	for _, f := range s.findings {
 		if !f.until.IsZero() {
 			next = min(next, time.Until(f.until))
@@ -208,22 +207,18 @@ func (s *status) identity() string {
 	return s.facts.Identity
 }
 
-// claimIdentityCheck reports whether the caller is to ask who we are, and then call recordIdentity.
-func (s *status) claimIdentityCheck() bool {
+// lacksIdentity reports whether there are credentials whose owner is not known.
+func (s *status) lacksIdentity() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	claimed := s.facts.Identity == "" && !s.identifying
-	s.identifying = s.identifying || claimed
-	return claimed
+	return s.held && s.facts.Identity == ""
 }
 
 func (s *status) recordIdentity(arn string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.facts.Identity, s.identifying = arn, false
-	if arn != "" {
-		s.log.Info("using AWS", "identity", arn, "source", s.facts.Source, "region", s.facts.Region, "regionSource", s.facts.RegionSource)
-	}
+	s.facts.Identity = arn
+	s.log.Info("using AWS", "identity", arn, "source", s.facts.Source, "region", s.facts.Region, "regionSource", s.facts.RegionSource)
 }
 
 // recordCall notes how a call ended, nil meaning success, and reports whether that is news.

@@ -5,11 +5,12 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"sync"
+	"math"
 	"time"
 )
 
 const (
+	forever      = time.Duration(math.MaxInt64)
 	checkTimeout = 10 * time.Second
 	// identityPatience is how long the first report waits to name the identity.
 	// A private cluster that needs no STS may have no route to it.
@@ -19,34 +20,32 @@ const (
 // watchAccess proves access once, and again and again only while it is in
 // doubt. In good health the callers' own calls are the check.
 func (l *Link) watchAccess(ctx context.Context) {
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	for failures := 0; ; {
+	for failures := 0; ctx.Err() == nil; failures++ {
 		if !l.status.inDoubt() {
 			failures = 0
-			if !pause(ctx, l.status.expire(), l.reassess) {
-				return
-			}
+			pause(ctx, l.status.expire(), l.reassess)
 			continue
 		}
-		identified := make(chan struct{})
-		if l.status.claimIdentityCheck() {
-			asking.Go(func() {
-				defer close(identified)
-				_ = l.identify(ctx) // Send records the outcome
-			})
-		} else {
-			close(identified)
-		}
-		_ = l.check(ctx, readGroups)
-		if !pause(ctx, identityPatience, identified) {
-			return
+		if l.check(ctx, readGroups) == nil && l.status.lacksIdentity() {
+			nudge(l.reidentify)
+			pause(ctx, identityPatience, l.identified)
 		}
 		l.status.started()
-		if l.status.inDoubt() && !pause(ctx, backoff(failures, urgentRetry), nil) {
-			return
+		if l.status.inDoubt() {
+			pause(ctx, backoff(failures, urgentRetry), nil)
 		}
-		failures++
+	}
+}
+
+// watchIdentity asks who we are until AWS says. Nothing but the report depends on it.
+func (l *Link) watchIdentity(ctx context.Context) {
+	for failures, wait := 0, forever; pause(ctx, wait, l.reidentify); {
+		if !l.status.lacksIdentity() || l.identify(ctx) == nil {
+			failures, wait = 0, forever
+		} else {
+			failures, wait = failures+1, backoff(failures+2, time.Hour)
+		}
+		nudge(l.identified)
 	}
 }
 
@@ -66,17 +65,17 @@ func (l *Link) check(ctx context.Context, action *Action) error {
 func (l *Link) identify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	var answer struct {
-		ARN string `xml:"GetCallerIdentityResult>Arn"`
-	}
-	defer func() { l.status.recordIdentity(answer.ARN) }()
 	reply, err := l.Send(ctx, whoAmI.sample())
 	if err != nil {
 		return err
 	}
 	defer reply.Body.Close()
+	var answer struct {
+		ARN string `xml:"GetCallerIdentityResult>Arn"`
+	}
 	if err := xml.NewDecoder(io.LimitReader(reply.Body, maxErrorBody)).Decode(&answer); err != nil {
 		return fmt.Errorf("read the caller's identity: %w", err)
 	}
+	l.status.recordIdentity(answer.ARN)
 	return nil
 }

@@ -2,6 +2,7 @@ package lookup
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"time"
 
@@ -15,8 +16,9 @@ const (
 	// maxBytes holds the whole catalogue and several regions' prices.
 	maxBytes   = 4 << 20
 	maxEntries = 1024
-	// maxLoads bounds the refreshes under way, and so their pages in memory.
-	maxLoads    = 4
+	// maxLoads bounds the refreshes of one kind, and so their pages in memory.
+	// Kinds queue apart, so that a silent service holds up no other.
+	maxLoads    = 2
 	loadTimeout = 2 * time.Minute
 	firstRetry  = 2 * time.Second
 	lastRetry   = 15 * time.Minute
@@ -52,9 +54,22 @@ func cost(key string, e entry) int { return 512 + len(key) + e.size() }
 
 // question is something to ask AWS. load also says how long its answer stays fresh.
 type question struct {
-	key  string
-	load func(context.Context) (records, time.Duration, error)
+	kind kind
+	// about tells questions of one kind apart.
+	about string
+	load  func(context.Context) (records, time.Duration, error)
 }
+
+type kind int
+
+const (
+	aboutTypes kind = iota
+	aboutPrices
+	aboutSpot
+	kinds
+)
+
+func (q question) key() string { return strconv.Itoa(int(q.kind)) + q.about }
 
 // cache serves what it has and refreshes behind. Asking is what starts a
 // refresh, so an idle proxy makes no calls.
@@ -62,7 +77,7 @@ type cache struct {
 	// lifetime ends the loads, which outlive the requests that start them.
 	lifetime context.Context
 	flights  singleflight.Group
-	loads    chan struct{}
+	loads    [kinds]chan struct{}
 
 	mu      sync.Mutex
 	entries *simplelru.LRU[string, entry]
@@ -70,7 +85,10 @@ type cache struct {
 }
 
 func newCache(lifetime context.Context) *cache {
-	c := &cache{lifetime: lifetime, loads: make(chan struct{}, maxLoads)}
+	c := &cache{lifetime: lifetime}
+	for kind := range c.loads {
+		c.loads[kind] = make(chan struct{}, maxLoads)
+	}
 	c.entries, _ = simplelru.NewLRU(maxEntries, func(key string, e entry) { c.bytes -= cost(key, e) }) // fails only for a size below 1
 	return c
 }
@@ -95,11 +113,11 @@ func (c *cache) store(key string, e entry) {
 // get returns the entry at hand, and starts a refresh if one is due. It waits
 // for that refresh only if enough says that the entry will not do.
 func (c *cache) get(ctx context.Context, q question, enough func(entry) bool) entry {
-	e := c.stored(q.key)
+	e := c.stored(q.key())
 	if time.Now().Before(e.due) {
 		return e
 	}
-	refreshed := c.flights.DoChan(q.key, func() (any, error) { return c.refresh(q), nil })
+	refreshed := c.flights.DoChan(q.key(), func() (any, error) { return c.refresh(q), nil })
 	if enough(e) {
 		return e
 	}
@@ -114,9 +132,9 @@ func (c *cache) get(ctx context.Context, q question, enough func(entry) bool) en
 
 // refresh keeps the old records if the load fails, even part of the way.
 func (c *cache) refresh(q question) entry {
-	c.loads <- struct{}{}
-	defer func() { <-c.loads }()
-	e := c.stored(q.key)
+	c.loads[q.kind] <- struct{}{}
+	defer func() { <-c.loads[q.kind] }()
+	e := c.stored(q.key())
 	if time.Now().Before(e.due) { // another flight landed between the caller's look and this one's start
 		return e
 	}
@@ -128,6 +146,6 @@ func (c *cache) refresh(q question) entry {
 		e.due = time.Now().Add(min(firstRetry<<min(e.failures, 16), lastRetry))
 		e.err, e.failures = err, e.failures+1
 	}
-	c.store(q.key, e)
+	c.store(q.key(), e)
 	return e
 }

@@ -17,7 +17,7 @@ func TestStaleRecordsServeThroughAnOutageWithBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, loads := newCache(t.Context()), 0
 		var outage error
-		q := question{key: "q", load: func(context.Context) (records, time.Duration, error) {
+		q := question{load: func(context.Context) (records, time.Duration, error) {
 			time.Sleep(500 * time.Millisecond)
 			loads++
 			return records{spot: make([]catalog.SpotPrice, loads)}, time.Hour, outage

@@ -99,7 +99,7 @@ func (c *Catalog) prices(ctx context.Context, region string, names []string) (ma
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	types := builtinTypes(names)
-	e := c.cache.get(ctx, question{key: "prices " + region + " " + strings.Join(names, ","), load: func(ctx context.Context) (records, time.Duration, error) {
+	e := c.cache.get(ctx, question{kind: aboutPrices, about: region + " " + strings.Join(names, ","), load: func(ctx context.Context) (records, time.Duration, error) {
 		prices, err := fetch.OnDemandPrices(ctx, c.pricing, region, names...)
 		return records{prices: prices}, freshness(len(prices), 0, pricesFresh), err
 	}}, func(e entry) bool {

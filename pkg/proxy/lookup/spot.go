@@ -52,7 +52,7 @@ func (c *Catalog) DescribeSpotPriceHistory(ctx context.Context, region string, p
 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	e := c.cache.get(ctx, question{key: "spot " + strings.Join(names, ","), load: func(ctx context.Context) (records, time.Duration, error) {
+	e := c.cache.get(ctx, question{kind: aboutSpot, about: strings.Join(names, ","), load: func(ctx context.Context) (records, time.Duration, error) {
 		prices, err := fetch.SpotPrices(ctx, c.ec2, region, names...)
 		slices.SortFunc(prices, func(a, b catalog.SpotPrice) int { return strings.Compare(market(a), market(b)) })
 		return records{spot: prices}, spotFresh, err

@@ -116,7 +116,7 @@ func (c *Catalog) types(ctx context.Context, names []string) (types []catalog.In
 	builtin := builtinTypes(names)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	e := c.cache.get(ctx, question{key: "types " + strings.Join(names, ","), load: func(ctx context.Context) (records, time.Duration, error) {
+	e := c.cache.get(ctx, question{kind: aboutTypes, about: strings.Join(names, ","), load: func(ctx context.Context) (records, time.Duration, error) {
 		types, _, err := fetch.InstanceTypes(ctx, c.ec2, names...)
 		return records{types: types}, freshness(len(types), len(names), typesFresh), err
 	}}, func(e entry) bool { return !e.asOf.IsZero() || len(builtin) == len(names) })

@@ -12,7 +12,10 @@ const (
 	shortestQuiet = 20 * time.Millisecond
 	quietPerPod   = 10 * time.Millisecond
 	longestQuiet  = 600 * time.Millisecond
-	longestWindow = 5 * time.Second
+	longestWindow = 8 * time.Second
+	// A window that opens within burstGap of a plan for burstPods or more is the same burst going on, and
+	// starts as patient as that one ended.
+	burstGap, burstPods = 3 * time.Second, 20
 	// replanEvery spaces the plans that only follow changes around the pods already accounted for.
 	replanEvery = time.Second
 )
@@ -22,6 +25,9 @@ type pace struct {
 	// first and last are the arrivals that opened and last extended the window; zero when it is closed.
 	first, last time.Time
 	arrivals    int
+	// lastBurst is the arrivals of the last window that had any, and inherited those that this one took over.
+	lastBurst, inherited int
+	burstPlannedAt       time.Time
 	// refused is the kinds of pod, by hash, that the scheduler is known to refuse.
 	refused map[uint64]bool
 	// changed is set by whatever else could alter a plan, and urgent when a write waits for one.
@@ -50,6 +56,9 @@ func (c *Controller) noteDemand(change model.Change) {
 	p.refuse(pod)
 	if p.first.IsZero() {
 		p.first = c.now
+		if p.lastBurst >= burstPods && c.now.Sub(p.burstPlannedAt) < burstGap {
+			p.inherited = p.lastBurst
+		}
 	}
 	p.last = c.now
 	p.arrivals++
@@ -68,7 +77,7 @@ func (c *Controller) planDue() bool {
 	case p.urgent || p.plannedAt.IsZero():
 		return true
 	case p.open():
-		quiet := min(shortestQuiet+time.Duration(p.arrivals)*quietPerPod, longestQuiet)
+		quiet := min(shortestQuiet+time.Duration(p.inherited+p.arrivals)*quietPerPod, longestQuiet)
 		return c.reached(p.last.Add(quiet)) || c.reached(p.first.Add(longestWindow))
 	}
 	return (p.changed || !p.expires.IsZero() && c.reached(p.expires)) && c.reached(p.plannedAt.Add(replanEvery))
@@ -78,7 +87,10 @@ func (p *pace) open() bool { return !p.first.IsZero() }
 
 // planned closes the window.
 func (p *pace) planned(now time.Time, unbound []*model.Pod) {
-	*p = pace{plannedAt: now}
+	if p.open() {
+		p.lastBurst, p.burstPlannedAt = p.arrivals, now
+	}
+	*p = pace{plannedAt: now, lastBurst: p.lastBurst, burstPlannedAt: p.burstPlannedAt}
 	for _, pod := range unbound {
 		if pod.Refused != 0 {
 			p.refuse(pod)

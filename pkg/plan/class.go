@@ -20,6 +20,7 @@ type class struct {
 	// while the scheduler must be heard before more is bought for them.
 	overdue, awaiting bool
 	size              pack.Vector
+	usesDevices       bool
 	// rank is zero for the classes that are served first, and rises as priority falls.
 	rank int
 	// sites is where an empty node is large enough and meets the pods' node constraints.
@@ -51,7 +52,7 @@ func classify(trial *fit.Trial, pods []*model.Pod, headroom bool) []*class {
 		query := trial.Query(pod)
 		c := index[query]
 		if c == nil {
-			c = &class{query: query, headroom: headroom}
+			c = &class{query: query, headroom: headroom, usesDevices: len(pod.Devices()) > 0}
 			index[query], classes = c, append(classes, c)
 		}
 		c.pods = append(c.pods, pod)
@@ -74,6 +75,16 @@ func rankClasses(classes []*class) {
 	for i := 1; i < len(classes); i++ {
 		classes[i].rank = classes[i-1].rank - urgency(classes[i-1], classes[i])
 	}
+}
+
+func leastOf(classes []*class) pack.Vector {
+	least := classes[0].size
+	for _, c := range classes {
+		for d := range least {
+			least[d] = min(least[d], c.size[d])
+		}
+	}
+	return least
 }
 
 // axes lays resources out as vectors. It lists the extended resources that the pods ask for. If they

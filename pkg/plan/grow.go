@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -10,9 +11,9 @@ import (
 )
 
 const (
-	// maxRounds bounds the purchases of one plan, and maxReseats the times that it starts its seating
-	// afresh. Both are far above what any but contrived pods take.
-	maxRounds, maxReseats = 150, 6
+	// maxRounds bounds the purchases of one plan, and maxReseated the pods that it seats again from the
+	// start. A plan usually takes one or two of each of these steps.
+	maxRounds, maxReseated = 150, 60_000
 	// lastFew is the part of the unseated pods, as one in so many, that is left for the margin to hold.
 	lastFew = 10
 	// settling is how long after a node became ready its daemons may still be on their way.
@@ -42,7 +43,7 @@ func Grow(in *Input) *Growth {
 		g.reseat(tightly, evenly, evenlyThroughout)
 		g.dropUnused()
 	}
-	for n := 0; g.extend(g.wanted) && n < maxReseats; n++ {
+	for n := 0; g.extend(g.wanted) && n < max(maxReseated/g.wanted, 3); n++ {
 		g.reseat(evenly, tightly, evenlyThroughout)
 		g.dropUnused()
 	}
@@ -66,7 +67,9 @@ type grower struct {
 	classes []*class
 	wanted  int
 	axes    axes
-	pools   []*pool
+	// least is the smallest request for each resource.
+	least pack.Vector
+	pools []*pool
 	// shunning is the pools that have kinds of pod they are not tried for.
 	shunning []*pool
 	sites    []*site
@@ -77,12 +80,12 @@ type grower struct {
 	arrivals    []*fit.Host
 	bindingEnds model.Instant
 
-	// busy is the hosts that run workloads or are in no group, and empty the others, planned ones included.
-	busy, empty []*berth
-	seats       []seat
+	// empty is the groups' nodes that run no workload, upcoming and planned ones included, and filling the
+	// upcoming ones that do. All other hosts are busy. Berths finds the real ones by their index.
+	empty, filling, berths []*berth
+	seats                  []seat
 	// start is the state with the upcoming nodes added, and nothing planned or seated.
-	start   checkpoint
-	scratch []*berth
+	start checkpoint
 }
 
 func newGrower(in *Input, growth *Growth) *grower {
@@ -104,6 +107,7 @@ func (g *grower) prepare(pods []*model.Pod) bool {
 		c.size = g.axes.vector(c.query.Kind.Requests)
 	}
 	g.survey()
+	g.least = leastOf(g.classes)
 	rankClasses(g.classes)
 	g.addBerths(g.addUnlaunchedNodes(seen))
 	g.awaitScheduler()
@@ -196,24 +200,17 @@ func (g *grower) addUpcoming(s *site, u Upcoming) *fit.Host {
 	return g.addNode(s)
 }
 
-// addBerths makes a berth of each host that has room for the least of the pods.
+// addBerths makes a berth of each group's node that is empty or upcoming.
 func (g *grower) addBerths(origins map[*fit.Host]origin) {
-	least := g.classes[0].size
-	for _, c := range g.classes {
-		for d := range least {
-			least[d] = min(least[d], c.size[d])
-		}
-	}
-	for _, host := range g.trial.Hosts() {
-		if free := g.axes.vector(host.Free()); host.Removed() || host.Closed() || !least.Within(&free) {
-			continue
-		}
+	g.berths = make([]*berth, len(g.trial.Hosts()))
+	hosts := slices.SortedFunc(maps.Keys(origins), func(a, b *fit.Host) int { return a.Index - b.Index })
+	for _, host := range hosts {
 		o := origins[host]
 		b := g.newBerth(host, o.site, o.stage)
-		if b.since = o.since; o.site == nil || host.Workloads > 0 {
-			g.busy = append(g.busy, b)
-		} else {
+		if b.since, g.berths[host.Index] = o.since, b; b.empty {
 			g.empty = append(g.empty, b)
+		} else {
+			g.filling = append(g.filling, b)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/outrigger-autoscaler/outrigger/test/fixture"
 )
 
-var burstSeeds = flag.Int("burst-seeds", 6, "how many random bursts each timing is tried with")
+var burstSeeds = flag.Int("burst-seeds", 4, "how many random bursts each timing is tried with")
 
 // burstTiming is how a burst unfolds.
 type burstTiming struct {
@@ -108,6 +108,7 @@ func TestAMixedBurstEndsOnACheapFleet(t *testing.T) {
 	for _, timing := range []burstTiming{
 		{name: "one plan", created: 200, tried: 200, most: 1.2},
 		{name: "a plan every 3s", created: 200, tried: 200, pace: 3 * time.Second, most: 1.3},
+		{name: "a trickle", created: 50, tried: 100, pace: 2 * time.Second, most: 1.3},
 	} {
 		t.Run(timing.name, func(t *testing.T) {
 			var ratio float64

@@ -12,7 +12,7 @@ import (
 	"github.com/outrigger-autoscaler/outrigger/test/fixture"
 )
 
-var growSeeds = flag.Uint64("grow-seeds", 60, "how many random clusters each property of scale-up is tried on")
+var growSeeds = flag.Uint64("grow-seeds", 80, "how many random clusters each property of scale-up is tried on")
 
 func (w *growWorld) oneIn(n int) bool { return w.chance.IntN(n) == 0 }
 

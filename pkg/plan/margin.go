@@ -12,6 +12,8 @@ const (
 	// patience is the share of the new nodes' price that is worth paying to spare their last pods a second
 	// wait for nodes to boot. Pods that have had that second wait are few, and get renewedPatience.
 	patience, renewedPatience = 0.2, 1.0
+	// headStart is how much earlier a node must be asked for, to be full before the next ones are ready.
+	headStart = 5 * time.Second
 	// burstTail is for how long after their creation pods may top up the margin of nodes asked for before them.
 	burstTail = 5 * time.Second
 )
@@ -28,7 +30,7 @@ func (g *grower) hedge() bool {
 	}
 	m := &market{grower: g}
 	open := m.listOffers()
-	nodes, arrivals := m.listSeated()
+	arrivals := m.listSeated()
 	arrivals = append(arrivals, m.listUnseated(open)...)
 	m.evenBurstables()
 	if len(g.in.Config.narrowing()) > 0 {
@@ -42,12 +44,30 @@ func (g *grower) hedge() bool {
 	if slices.ContainsFunc(g.classes, func(c *class) bool { return c.overdue }) {
 		worth = renewedPatience
 	}
-	added := pack.Hedge(pack.Problem{Items: m.items, Offers: m.offers, Budget: g.ceiling.budget()}, nodes, arrivals, worth)
+	added := pack.Hedge(pack.Problem{Items: m.items, Offers: m.offers, Budget: g.ceiling.budget()}, g.emptyFleet(), arrivals, worth)
+	if slices.Max(added) == 0 && g.wanted > fewPods {
+		added = m.cushion()
+	}
 	bins := m.marginBins(added)
 	if len(bins) > 0 {
 		g.addMargin(bins)
 	}
 	return len(bins) > 0
+}
+
+// cushion is the margin of a burst too large to replay: a fixed share of the nodes bought where the
+// plan's own seating, which does better than the scheduler, has left pods over.
+func (m *market) cushion() []int {
+	const share = 0.03
+	added, owed := make([]int, len(m.sites)), 0.5
+	for _, s := range m.sites {
+		if s.bought > 0 && slices.ContainsFunc(m.classes, func(c *class) bool { return c.left() > 0 && c.suitsSite(s) }) {
+			owed += share * float64(s.bought)
+			added[s.index] = int(owed)
+			owed -= float64(added[s.index])
+		}
+	}
+	return added
 }
 
 // inBurstTail reports whether pods have only just come, after the latest request for nodes.
@@ -71,23 +91,29 @@ func (g *grower) inBurstTail() bool {
 	return false
 }
 
-// listSeated makes items of the pods seated on empty nodes, and counts those nodes by site. A pod with
-// rules about zones is taken to stay in the zone of its seat.
-func (m *market) listSeated() (nodes []int, arrivals []pack.Arrival) {
+// emptyFleet counts the empty nodes by site.
+func (g *grower) emptyFleet() pack.Fleet {
+	fleet := pack.Fleet{Nodes: make([]int, len(g.sites)), Early: make([]int, len(g.sites))}
+	for _, b := range g.empty {
+		fleet.Nodes[b.site.index]++
+		if b.stage != isPlanned && g.in.Now.Sub(b.since) >= headStart {
+			fleet.Early[b.site.index]++
+		}
+	}
+	return fleet
+}
+
+// listSeated makes items of the pods seated on empty nodes. A pod with rules about zones is
+// taken to stay in the zone of its seat.
+func (m *market) listSeated() (arrivals []pack.Arrival) {
 	type place struct {
 		class  *class
 		domain int
 	}
-	nodes = make([]int, len(m.sites))
-	isEmpty := make(map[*berth]bool, len(m.empty))
-	for _, b := range m.empty {
-		nodes[b.site.index]++
-		isEmpty[b] = true
-	}
 	index, domains := map[place]int{}, map[*class][]domain{}
 	for s, pod := range m.seatedPods() {
 		c := s.class
-		if !isEmpty[s.berth] || c.headroom || !c.sites.Has(s.berth.site.index) {
+		if !s.berth.empty || c.headroom || !c.sites.Has(s.berth.site.index) {
 			continue
 		}
 		if domains[c] == nil {
@@ -105,7 +131,7 @@ func (m *market) listSeated() (nodes []int, arrivals []pack.Arrival) {
 		m.items[i].Count++
 		arrivals = append(arrivals, arrivalOf(pod, i))
 	}
-	return nodes, arrivals
+	return arrivals
 }
 
 // listUnseated adds the pods without a seat that any new node of the right size would take.

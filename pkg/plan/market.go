@@ -45,6 +45,7 @@ func (g *grower) newMarket(cautious bool) *market {
 	m.preferDirectRoutes()
 	m.evenBurstables()
 	m.applyExpanders()
+	m.chargeForGaps()
 	return m
 }
 
@@ -102,11 +103,7 @@ func mayFit(query *fit.Query, h *fit.Host, strict bool) bool {
 	if query.Fits(h) {
 		return true
 	}
-	if strict || len(query.Spreads()) == 0 {
-		return false
-	}
-	why, _ := query.Why(h)
-	return why.Rule == fit.TopologySpread
+	return !strict && slices.ContainsFunc(query.Spreads(), func(s fit.Spread) bool { return s.Near(h)-s.Min() >= int(s.MaxSkew) })
 }
 
 // preferDirectRoutes keeps pods that need one zone of a multi-zone group off that group if another can
@@ -212,4 +209,27 @@ func (m *market) fullPrice(burstable *site, others pack.Set) float64 {
 		return 0
 	}
 	return least
+}
+
+// chargeForGaps raises each price by the room that pods of assorted sizes will leave unused on a node.
+// The optimiser could fill such gaps by choosing each node's pods, and the scheduler cannot. They grow
+// with the spread of the pods' sizes, whatever the node's, so this favours large nodes for a mixed crowd.
+func (m *market) chargeForGaps() {
+	const crowd, fewestKinds, sampled = 40, 4, 256
+	stride := len(m.classes)/sampled + 1
+	for _, s := range m.sites {
+		var kinds, pods int
+		var total, squares, cubes float64
+		for i := 0; i < len(m.classes) && m.offers[s.index].Most > 0; i += stride {
+			if c := m.classes[i]; c.suitsSite(s) {
+				share, n := c.size.Share(&s.room), float64(len(c.pods))
+				kinds, pods = kinds+1, pods+len(c.pods)
+				total, squares, cubes = total+n*share, squares+n*share*share, cubes+n*share*share*share
+			}
+		}
+		if kinds >= fewestKinds && pods >= crowd {
+			mean := squares / total // each pod weighs as much as the room that it takes
+			m.offers[s.index].Price *= 1 + math.Sqrt(max(cubes/total-mean*mean, 0))
+		}
+	}
 }

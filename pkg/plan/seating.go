@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -20,6 +19,8 @@ type berth struct {
 	site  *site
 	stage stage
 	since time.Time
+	// empty is true if it ran no workload at the start.
+	empty bool
 	// turn is its place among the empty nodes of its site, and seats the number of pods seated on it.
 	turn, seats int
 }
@@ -39,26 +40,17 @@ type seat struct {
 	berth *berth
 }
 
-// manner is a way of seating pods. Each takes the classes in order, so the largest pods go first.
-type manner uint8
-
 const (
-	// tightly takes the first host with room, which leaves unused the nodes that are not needed.
-	tightly manner = iota
-	// evenly fills the hosts in use likewise, and spreads the rest as the scheduler does. That matches
-	// the shapes of pods to those of nodes, and leaves room on many nodes for pods that must keep apart.
-	evenly
-	// evenlyThroughout spreads over every host, which suits a fleet that the scheduler has half filled.
-	evenlyThroughout
+	// fewPods is the most pods in a plan that can afford many seatings.
+	fewPods = 2000
+	// maxPromotions is how often the classes that were left over are moved to the front.
+	maxPromotions = 3
 )
-
-// maxScores bounds the work of spreading pods over every host, in hosts scored.
-const maxScores = 10_000_000
 
 func (g *grower) newBerth(h *fit.Host, s *site, stage stage) *berth {
 	allocatable := h.Node.Allocatable
 	return &berth{
-		free: g.axes.vector(h.Free()), host: h, site: s, stage: stage,
+		free: g.axes.vector(h.Free()), host: h, site: s, stage: stage, empty: s != nil && h.Workloads == 0,
 		perCPU: 1 / float64(max(allocatable.MilliCPU, 1)), perByte: 1 / float64(max(allocatable.Memory, 1)),
 	}
 }
@@ -105,27 +97,56 @@ func (g *grower) rewind(to checkpoint) {
 }
 
 // seatBest seats the pods that are left in each manner, until one serves them all, and keeps the best.
+// Where only a few are left over, it tries again with their classes going first.
 func (g *grower) seatBest(manners ...manner) {
-	start := g.checkpoint()
+	start, order := g.checkpoint(), g.classes
+	manners = slices.DeleteFunc(manners, g.pointless)
 	var best []seat
 	var least []float64
-	for i, m := range manners {
-		g.seatAll(m)
+	var leftOver map[*class]bool
+	for attempt := 0; ; attempt++ {
+		g.seatAll(manners[attempt%len(manners)], order)
 		shortfall := g.shortfall()
-		better, last := least == nil || slices.Compare(shortfall, least) < 0, i == len(manners)-1 || !g.contended(start)
-		if better && last {
+		better := least == nil || slices.Compare(shortfall, least) < 0
+		if better && !g.contended(start) {
 			return
 		}
 		if better {
 			best, least = slices.Clone(g.seats[start.seats:]), shortfall
 		}
-		if g.rewind(start); last {
+		if better || leftOver == nil {
+			leftOver = g.unseatedClasses()
+		}
+		g.rewind(start)
+		if (attempt+1)%len(manners) > 0 {
+			continue
+		}
+		if attempt+1 == (1+maxPromotions)*len(manners) || !g.nearMiss(start, len(best)) {
 			break
 		}
+		order = slices.Clone(order)
+		slices.SortStableFunc(order, func(a, b *class) int { return trueFirst(leftOver[a], leftOver[b]) })
+		leftOver = nil
 	}
 	for _, s := range best {
 		g.take(s.class, s.berth)
 	}
+}
+
+func (g *grower) unseatedClasses() map[*class]bool {
+	classes := map[*class]bool{}
+	for _, c := range g.classes {
+		if c.left() > 0 {
+			classes[c] = true
+		}
+	}
+	return classes
+}
+
+// nearMiss reports whether a seating of so many pods came close enough, and was quick enough, to try again.
+func (g *grower) nearMiss(start checkpoint, seated int) bool {
+	wanted := g.wanted - start.seats
+	return wanted <= fewPods && 2*seated >= wanted
 }
 
 // shortfall returns the bulk of the pods without a seat, by rank.
@@ -139,124 +160,21 @@ func (g *grower) shortfall() []float64 {
 
 // contended reports whether a pod is left that might have had a seat which another kind of pod took.
 func (g *grower) contended(since checkpoint) bool {
+	unseated := slices.DeleteFunc(slices.Clone(g.classes), func(c *class) bool { return c.left() == 0 })
+	if len(unseated) == 0 || len(g.classes) == 1 && unseated[0].query.Plain() {
+		return false
+	}
 	rooms := map[*berth]*pack.Vector{}
-	var touched []seat
 	for _, s := range g.seats[since.seats:] {
 		if rooms[s.berth] == nil {
-			rooms[s.berth], touched = new(s.berth.free), append(touched, s)
+			rooms[s.berth] = new(s.berth.free)
 		}
 		rooms[s.berth].Add(&s.class.size, 1)
 	}
-	for _, s := range touched {
-		room := rooms[s.berth]
-		if slices.ContainsFunc(g.classes, func(c *class) bool {
-			return c.left() > 0 && c.size.Within(room) && c.query.Admits(s.berth.host)
-		}) {
-			return len(g.classes) > 1 || !s.class.query.Plain()
+	for b, room := range rooms {
+		if slices.ContainsFunc(unseated, func(c *class) bool { return c.size.Within(room) && c.query.Admits(b.host) }) {
+			return true
 		}
 	}
 	return false
-}
-
-// seatAll seats what it can. A pod with rules about other pods may fit once those have their seats.
-func (g *grower) seatAll(m manner) {
-	tight, even := g.busy, g.empty
-	switch m {
-	case tightly:
-		tight, even = slices.Concat(g.busy, g.empty), nil
-	case evenlyThroughout:
-		if g.wanted*len(g.busy) <= maxScores {
-			tight, even = nil, slices.Concat(g.busy, g.empty)
-		}
-	case evenly:
-	}
-	const maxSweeps = 8
-	for sweep, before := 0, -1; sweep < maxSweeps && len(g.seats) > before; sweep++ {
-		before = len(g.seats)
-		for _, c := range g.classes {
-			if c.left() > 0 && (sweep == 0 || c.query.Kind.Peers != nil) {
-				g.seatClass(c, tight, even)
-			}
-		}
-	}
-}
-
-// seatClass gives each pod the first of the tight berths that has room, or else the emptiest of the even.
-func (g *grower) seatClass(c *class, tight, even []*berth) {
-	first := seatFinder{grower: g, class: c, unseen: tight}
-	g.scratch = g.scratch[:0]
-	for c.left() > 0 {
-		b := first.next()
-		if b == nil {
-			for _, candidate := range even {
-				if g.suits(c, candidate) {
-					g.scratch = append(g.scratch, candidate)
-				}
-			}
-			b, even = emptiest(c, g.scratch), nil
-		}
-		if b == nil {
-			return
-		}
-		g.take(c, b)
-	}
-}
-
-// suits is the part of a fit that seating more pods can never turn from no to yes.
-func (g *grower) suits(c *class, b *berth) bool {
-	switch {
-	case !c.size.Within(&b.free):
-		return false
-	case b.stage == isUsable:
-		return c.query.Admits(b.host)
-	}
-	return b.site == nil || c.sites.Has(b.site.index) && !b.site.pool.shuns(c, g.in.Now)
-}
-
-// seatFinder finds, again and again, the first berth that takes a class.
-type seatFinder struct {
-	*grower
-	class *class
-	// passed is the berths before unseen that may yet take a pod, and last the one that took the latest.
-	passed, unseen []*berth
-	last           *berth
-}
-
-func (f *seatFinder) next() *berth {
-	query := f.class.query
-	for i := 0; i < len(f.passed); i++ {
-		b := f.passed[i]
-		if b == f.last && (!f.class.size.Within(&b.free) || !query.Plain() && query.PerNode(b.host) == 0) {
-			f.passed, i = slices.Delete(f.passed, i, i+1), i-1
-		} else if query.Fits(b.host) {
-			f.last = b
-			return b
-		}
-	}
-	for i, b := range f.unseen {
-		if !f.suits(f.class, b) {
-			continue
-		}
-		if query.Fits(b.host) {
-			f.passed, f.unseen, f.last = append(f.passed, b), f.unseen[i+1:], b
-			return b
-		}
-		if query.Kind.Peers != nil && query.PerNode(b.host) > 0 {
-			f.passed = append(f.passed, b)
-		}
-	}
-	f.unseen = nil
-	return nil
-}
-
-func emptiest(c *class, berths []*berth) *berth {
-	var best *berth
-	least := math.Inf(1)
-	for _, b := range berths {
-		cpu, memory := (b.free[pack.CPU]-c.size[pack.CPU])*b.perCPU, (b.free[pack.Memory]-c.size[pack.Memory])*b.perByte
-		if f := pack.Fullness(1-cpu, 1-memory); f < least && c.size.Within(&b.free) && c.query.Fits(b.host) {
-			best, least = b, f
-		}
-	}
-	return best
 }

@@ -149,12 +149,12 @@ func (g *grower) survey() {
 			s.free = h.Free()
 			s.room = g.axes.vector(s.free)
 			for _, c := range g.classes {
-				if !c.size.Within(&s.room) || !c.query.Admits(h) || len(g.axes) > 0 && !s.hasExtended(c) {
+				if !c.query.Admits(h) || !g.hasRoom(s, h, c) {
 					continue
 				}
 				c.sites.Add(s.index)
 				c.choices++
-				c.notePerNode(h, s)
+				g.notePerNode(c, h, s)
 				if len(s.pool.sites) > 1 && (c.query.Plain() || c.query.Fits(h)) {
 					s.appeal += len(c.pods)
 				}
@@ -163,7 +163,17 @@ func (g *grower) survey() {
 	}
 }
 
-// hasExtended checks by name what a vector may have merged.
-func (s *site) hasExtended(c *class) bool {
-	return !slices.ContainsFunc(c.query.Kind.Requests.Extended, func(a model.Amount) bool { return s.free.Get(a.Name) < a.Value })
+// hasRoom checks extended resources by name, since a vector may merge them. Where devices stand in for
+// one, the node does not count it, so from then on the class's size leaves it out.
+func (g *grower) hasRoom(s *site, h *fit.Host, c *class) bool {
+	if asked := c.query.Kind.Requests.Extended; len(asked) > 0 {
+		requests := c.query.Requests(h)
+		if len(requests.Extended) < len(asked) {
+			c.size, c.usesDevices = g.axes.vector(requests), true
+		}
+		if slices.ContainsFunc(requests.Extended, func(a model.Amount) bool { return s.free.Get(a.Name) < a.Value }) {
+			return false
+		}
+	}
+	return c.size.Within(&s.room)
 }

@@ -16,13 +16,29 @@ import (
 // on imagined nodes, so the rules themselves stay in package fit.
 
 // notePerNode records a cap on the class's pods that a site's empty node shows, other than its size.
-func (c *class) notePerNode(h *fit.Host, s *site) {
-	if c.query.Plain() || c.perNode == 1 {
+func (g *grower) notePerNode(c *class, h *fit.Host, s *site) {
+	if c.perNode == 1 || c.query.Plain() {
 		return
 	}
-	if n := c.query.PerNode(h); n > 0 && n < c.size.Copies(&s.room) && (c.perNode == 0 || n < c.perNode) {
+	n := c.query.PerNode(h)
+	if c.usesDevices {
+		n = g.countDevices(c, h, n)
+	}
+	if n > 0 && n < c.size.Copies(&s.room) && (c.perNode == 0 || n < c.perNode) {
 		c.perNode, c.clan = n, clanOf(c.query.Kind)
 	}
+}
+
+// countDevices returns for how many of the class's pods a host has devices, or most if for all of them.
+func (g *grower) countDevices(c *class, h *fit.Host, most int) int {
+	defer g.trial.Revert(g.trial.Mark())
+	for n, pod := range c.pods {
+		if !c.query.Fits(h) {
+			return n
+		}
+		g.trial.Place(pod, h)
+	}
+	return most
 }
 
 // clanOf names the rule that caps a kind's pods on a node. Kinds with the same rule, such as two

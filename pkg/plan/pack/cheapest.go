@@ -53,6 +53,8 @@ type solver struct {
 	// toll is added to a node's price for each unit of a budget that it uses. It rises while that budget
 	// leaves pods out, which steers the search to the nodes that make the most of it.
 	toll [len(Budget{})]float64
+	// whim is a random share added to each offer's price for one pass.
+	whim []float64
 	// bias is how much a pod's size counts in its favour when a node is filled.
 	bias   float64
 	steps  int
@@ -98,7 +100,7 @@ func (r *result) beats(other *result) bool {
 func newSolver(p part, budget Budget) *solver {
 	s := &solver{
 		part: p, budget: budget, bias: 0.3, chance: rand.New(rand.NewPCG(1, 1)),
-		value: make([]float64, len(p.items)), taken: make([]int, len(p.items)),
+		whim: make([]float64, len(p.offers)), value: make([]float64, len(p.items)), taken: make([]int, len(p.items)),
 		clanTaken: make([]int, p.clans), urgency: make([]float64, p.clans),
 	}
 	for i := range s.value {
@@ -120,7 +122,7 @@ func (s *solver) solve(steps int) result {
 	}
 	best := s.pass()
 	last, first := best, s.steps
-	for n := 1; n < min(maxPasses, 4*pods-3) && (s.steps+first <= steps || n < 3 && best.left > 0); n++ {
+	for n := 1; n < min(maxPasses, 20*pods-19) && (s.steps+first <= steps || n < 3 && best.left > 0); n++ {
 		s.correct(&last)
 		if last = s.pass(); last.beats(&best) {
 			best = last
@@ -139,10 +141,15 @@ func (s *solver) correct(r *result) {
 			placed[p.item] += p.count * l.nodes
 		}
 	}
+	const leftOut, rate, noise = 3, 0.5, 0.15
+	// A small problem can afford wild guesses, and needs them: one node is much of its price.
+	wildness := s.chance.Float64() * 3 / float64(r.nodes+2)
 	for i, item := range s.items {
-		const leftOut, rate, noise = 3, 0.5, 0.15
 		cost := (paid[i] + leftOut*s.value[i]*float64(item.Count-placed[i])) / float64(item.Count)
-		s.value[i] = ((1-rate)*s.value[i] + rate*cost) * (1 + noise*(s.chance.Float64()-0.5))
+		s.value[i] = ((1-rate)*s.value[i] + rate*cost) * (1 + (noise+wildness)*(s.chance.Float64()-0.5))
+	}
+	for o := range s.whim {
+		s.whim[o] = wildness * s.chance.Float64()
 	}
 	s.bias = s.chance.Float64() * s.chance.Float64()
 	if r.left > 0 {

@@ -28,15 +28,15 @@ const (
 // orders of the queue, and adds nodes for as long as they cost less than what they prevent. A burst too
 // large to replay gets no hedge; what it strands is bought for afterwards.
 //
-// The fleet has nodes[o] empty nodes of offer o. Most and Budget bound the additions alone. Patience
+// Most and Budget bound the additions alone. Patience
 // is the share of the fleet's price that is worth paying to be sure of stranding no pod.
-func Hedge(p Problem, nodes []int, pods []Arrival, patience float64) []int {
-	added, steps := make([]int, len(nodes)), hedgeSteps
+func Hedge(p Problem, fleet Fleet, pods []Arrival, patience float64) []int {
+	added, steps := make([]int, len(p.Offers)), hedgeSteps
 	for _, members := range components(len(p.Offers), p.Items) {
 		if len(members) == 1 {
 			continue // the order of identical pods is of no consequence
 		}
-		h := newHedge(p, members, nodes, pods)
+		h := newHedge(p, members, fleet, pods)
 		cost := orders * len(h.pods) * h.size
 		if cost == 0 || cost*fewestTrials > steps {
 			continue
@@ -59,11 +59,11 @@ type hedge struct {
 	queues [][]int32
 	value  []float64
 	// base is the fleet to add to, with its number of nodes and its price.
-	base     []int
-	size     int
-	price    float64
-	trials   int
-	patience float64
+	base, early []int
+	size        int
+	price       float64
+	trials      int
+	patience    float64
 }
 
 // outlook is how a fleet fares.
@@ -75,13 +75,13 @@ type outlook struct {
 	stranded          []int
 }
 
-func newHedge(p Problem, members, nodes []int, pods []Arrival) *hedge {
-	h := &hedge{replay: replay{offers: p.Offers}, budget: p.Budget, base: make([]int, len(nodes))}
+func newHedge(p Problem, members []int, fleet Fleet, pods []Arrival) *hedge {
+	h := &hedge{replay: replay{offers: p.Offers}, budget: p.Budget, base: make([]int, len(p.Offers)), early: fleet.Early}
 	number := make(map[int]int, len(members))
 	for k, i := range members {
 		item, value := p.Items[i], math.Inf(1)
 		for o := range item.Offers.All() {
-			h.base[o] = nodes[o]
+			h.base[o] = fleet.Nodes[o]
 			value = min(value, p.Offers[o].Price*item.Size.Share(&p.Offers[o].Room))
 		}
 		h.items, h.value, number[i] = append(h.items, item), append(h.value, value), k
@@ -138,7 +138,7 @@ func (h *hedge) judge(added []int) outlook {
 		look.price += float64(n) * h.offers[o].Price
 	}
 	for _, queue := range h.queues {
-		if h.run(nodes, queue, look.stranded) {
+		if h.run(Fleet{nodes, h.early}, queue, look.stranded) {
 			look.risk += 1.0 / orders
 		}
 	}

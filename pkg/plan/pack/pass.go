@@ -76,7 +76,7 @@ func (p *pass) leader() int {
 }
 
 func (p *pass) tolled(o int) float64 {
-	price := p.offers[o].Price
+	price := p.offers[o].Price * (1 + p.whim[o])
 	for b, use := range p.offers[o].Uses {
 		price += p.toll[b] * float64(use)
 	}

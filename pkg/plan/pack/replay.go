@@ -14,6 +14,12 @@ type Arrival struct {
 	Second int64
 }
 
+// Fleet is empty nodes, counted by offer.
+type Fleet struct {
+	// Early counts those of Nodes that will be ready, and so filled, before the others.
+	Nodes, Early []int
+}
+
 // queues returns n orders, as item numbers, in which the scheduler might take the pods. It goes by
 // priority and then by the time of the last attempt. That follows creation, which is known only to
 // the second, but retries can begin the round at any pod.
@@ -63,11 +69,13 @@ type replay struct {
 	// shares repeats the CPU and memory of taken, as fractions, packed for the scan.
 	shares    [][2]float64
 	clanTaken []int32
+	waiting   []int32
 }
 
-// run places the pods of a queue on nodes[o] nodes of each offer, adds those that find no room to
-// stranded, and reports whether there were any.
-func (r *replay) run(nodes []int, queue []int32, stranded []int) bool {
+// run places the pods of a queue on a fleet, adds those that find no room to stranded, and reports
+// whether there were any.
+func (r *replay) run(fleet Fleet, queue []int32, stranded []int) bool {
+	nodes := fleet.Nodes
 	r.first = append(r.first[:0], 0)
 	for o, n := range nodes {
 		r.first = append(r.first, r.first[o]+n)
@@ -75,24 +83,28 @@ func (r *replay) run(nodes []int, queue []int32, stranded []int) bool {
 	total := r.first[len(nodes)]
 	r.taken, r.shares = zeroed(r.taken, total), zeroed(r.shares, total)
 	r.clanTaken = zeroed(r.clanTaken, total*r.clans)
-	failed := false
-	for _, i := range queue {
-		if !r.place(&r.items[i]) {
-			stranded[i]++
-			failed = true
-		}
+	r.waiting = append(r.waiting[:0], queue...)
+	for _, wave := range [][]int{fleet.Early, nodes} {
+		r.waiting = slices.DeleteFunc(r.waiting, func(i int32) bool { return r.place(&r.items[i], wave) })
 	}
-	return failed
+	for _, i := range r.waiting {
+		stranded[i]++
+	}
+	return len(r.waiting) > 0
 }
 
 func zeroed[T any](s []T, n int) []T { return append(s[:0], make([]T, n)...) }
 
-func (r *replay) place(item *Item) bool {
+// place puts a pod on the emptiest of the first ready[o] nodes of each offer.
+func (r *replay) place(item *Item, ready []int) bool {
 	best, bestOffer, least := -1, 0, 1+epsilon
 	for o := range item.Offers.All() {
+		if ready[o] == 0 {
+			continue
+		}
 		room := &r.offers[o].Room
 		cpu, memory := item.Size[CPU]/max(room[CPU], 1), item.Size[Memory]/max(room[Memory], 1)
-		for n, end := r.first[o], r.first[o+1]; n < end; n++ {
+		for n, end := r.first[o], r.first[o]+ready[o]; n < end; n++ {
 			if f := Fullness(r.shares[n][0]+cpu, r.shares[n][1]+memory); f < least && r.admits(n, *room, item) {
 				best, bestOffer, least = n, o, f
 			}

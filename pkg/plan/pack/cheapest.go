@@ -149,7 +149,7 @@ func (s *solver) correct(r *result) {
 		s.value[i] = ((1-rate)*s.value[i] + rate*cost) * (1 + (noise+wildness)*(s.chance.Float64()-0.5))
 	}
 	for o := range s.whim {
-		s.whim[o] = wildness * s.chance.Float64()
+		s.whim[o] = wildness * s.chance.ExpFloat64()
 	}
 	s.bias = s.chance.Float64() * s.chance.Float64()
 	if r.left > 0 {

@@ -12,8 +12,8 @@ IMAGE_PLATFORMS := $(addprefix linux_,$(ARCHES))
 CACHE           := $(CURDIR)/.cache
 PACK             = $(CACHE)/release $(1) -version $(RELEASE) -tag $(TAG) -binaries $(CACHE)/programs
 
-# A tool that is not installed comes from conda-forge, into .cache/tools.
-export PATH := $(PATH):$(subst $(eval) ,:,$(foreach tool,helm kubectl moto_server kubelet prometheus,$(CACHE)/tools/$(tool)/bin))
+# With micromamba the tools are conda-forge's, in .cache/tools; without, the ones on PATH.
+export PATH := $(subst $(eval) ,:,$(foreach tool,helm kubectl moto_server kubelet prometheus,$(CACHE)/tools/$(tool)/bin)):$(PATH)
 conda.helm        := kubernetes-helm
 conda.kubectl     := kubernetes-client=1.34
 conda.moto_server := moto=5.1 flask flask-cors
@@ -21,9 +21,9 @@ conda.kubelet     := kubernetes-node=1.34
 conda.prometheus  := prometheus
 
 need-%:
-	@command -v $* >/dev/null || { command -v micromamba >/dev/null && \
-	  micromamba create -y -q -p $(CACHE)/tools/$* --override-channels -c conda-forge $(conda.$*); } || \
-	  { echo "$* is missing: install it, or install micromamba and make will fetch it" >&2; exit 1; }
+	@if [ ! -x $(CACHE)/tools/$*/bin/$* ] && command -v micromamba >/dev/null; then \
+	  micromamba create -y -q -p $(CACHE)/tools/$* --override-channels -c conda-forge $(conda.$*); fi
+	@command -v $* >/dev/null || { echo "$* is missing: install it, or install micromamba and make will fetch it" >&2; exit 1; }
 
 # Without the VCS stamp, a checkout and a source archive give the same bytes.
 programs-%:

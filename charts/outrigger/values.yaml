@@ -41,7 +41,7 @@ extraArgs: {}
 # Flags, passed as written.
 customArgs: []
 # The priority expander's ConfigMap, as a map or a string. Needs extraArgs.expander to list `priority`.
-expanderPriorities: {}
+expanderPriorities:
 priorityConfigMapAnnotations: {}
 # When empty: requests of 50m and 128Mi, and a memory limit of 1Gi. Anything set here replaces
 # all three. The Go memory limit follows the container's.
@@ -182,8 +182,9 @@ serviceMonitor:
   selector:
     release: prometheus-operator
   annotations: {}
-  relabelings: []
-  metricRelabelings: []
+  # Lists of rules; templates.
+  relabelings:
+  metricRelabelings:
 
 # Needs the Prometheus Operator, and something that scrapes the pod, such as the ServiceMonitor.
 prometheusRule:

@@ -89,6 +89,9 @@ func TestKustomizePatchOnAPlainManifest(t *testing.T) {
 	r.run("kubectl", "apply", "--kustomize", filepath.Dir(r.write("kustomization.yaml", fmt.Sprintf(kustomization, component))))
 	r.autoscalers(1, "Outrigger", readyOutrigger)
 	r.growTo(1)
+
+	r.run("kubectl", "apply", "--filename", plain)
+	r.autoscalers(1, "the predecessor", readyPredecessor)
 }
 
 func TestShadowSeesTheNeedAndChangesNothing(t *testing.T) {

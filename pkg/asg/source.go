@@ -115,7 +115,8 @@ func (s *source[V]) recall(key string, now time.Time) (last answer[V], known boo
 
 // refused turns a lasting failure into a note, and returns any other as it is.
 func (s *source[V]) refused(key string, f *model.Failure, now time.Time) error {
-	scope, rest, note := "", deniedRest, ""
+	var scope, note string
+	rest := deniedRest
 	switch {
 	case denied(f):
 		note = fmt.Sprintf("the optional permission %s is denied, so %s", s.action, s.loss)

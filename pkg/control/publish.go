@@ -29,7 +29,7 @@ func (c *Controller) publish() {
 			p.recent = append(p.recent[max(len(p.recent)+1-recentKept, 0):], d) // views share only what is before the end
 		}
 	}
-	if !p.urgent && len(c.out.Decisions) == 0 && !(p.changed && c.reached(p.view.At.Add(publishEvery))) {
+	if !p.urgent && len(c.out.Decisions) == 0 && (!p.changed || !c.reached(p.view.At.Add(publishEvery))) {
 		if !p.changed && c.now.Sub(p.view.At) >= publishEvery {
 			heartbeat := *p.view
 			heartbeat.At, p.view = c.now, &heartbeat

@@ -71,7 +71,7 @@ func (c *Controller) warnOfPods() {
 	note := func(pods []*model.Pod) {
 		for _, pod := range pods {
 			if t := pod.Traits; t.Mistake != "" && t.Owner.Kind == "" {
-				found = append(found, Warning{Object: "pod " + pod.PodKey.String(), Message: t.Mistake})
+				found = append(found, Warning{Object: "pod " + pod.String(), Message: t.Mistake})
 			} else if t.Mistake != "" {
 				found = append(found, Warning{Object: t.Owner.Kind + " " + pod.Namespace + "/" + t.Owner.Name, Message: t.Mistake})
 			}

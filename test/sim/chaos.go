@@ -43,7 +43,8 @@ func Explore(seed uint64, tamper Tamper, trace io.Writer) *World {
 		// Half of them strike while a write is in flight or just after, where the races are.
 		if w.Violation() != nil {
 			return w
-		} else if w.chance(0.5) {
+		}
+		if w.chance(0.5) {
 			w.atNextWrite(mishap)
 		} else {
 			mishap()

@@ -18,10 +18,7 @@ func describe(r control.Result) string {
 	call := strings.TrimPrefix(fmt.Sprintf("%T", r.Command), "*control.")
 	switch c := r.Command.(type) {
 	case *control.ReadGroups:
-		for _, g := range r.Groups {
-			active := count(g.Instances, func(in model.Instance) bool { return in.State == model.Active })
-			call += fmt.Sprintf(" [%s: desired %d, %d instances]", g.Name, g.Desired, active)
-		}
+		call += sizes(r.Groups)
 	case *control.ReadDefinition:
 		call += " " + c.Group.Name
 	case *control.ReadLaunches:
@@ -43,4 +40,13 @@ func describe(r control.Result) string {
 		call += " FAILS " + r.Failure.Code
 	}
 	return call
+}
+
+func sizes(groups []*model.Group) string {
+	var text strings.Builder
+	for _, g := range groups {
+		active := count(g.Instances, func(in model.Instance) bool { return in.State == model.Active })
+		fmt.Fprintf(&text, " [%s: desired %d, %d instances]", g.Name, g.Desired, active)
+	}
+	return text.String()
 }

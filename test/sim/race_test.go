@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/control"
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+)
+
+// Random runs meet each of these races only now and then. The rules of every run do most of the checking.
+
+// overSeeds plays a case several times, with different delays and lags.
+func overSeeds(t *testing.T, s Scenario, story func(w script)) {
+	for s.Seed = range uint64(20) {
+		t.Run("", func(t *testing.T) { story(play(t, s)) })
+	}
+}
+
+func TestANewLeaderKnowsOfARaiseThatNoReadShowsYet(t *testing.T) {
+	overSeeds(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 1}}, Workloads: []Workload{large("app", 1)}}, func(w script) {
+		w.Run(time.Minute)
+		w.Faults.ReadLag = maxReadLag
+		w.App("app").Scale(6)
+		w.within(time.Second, "the group is raised", func() bool { return w.Group("g").Owed() == 5 })
+		w.Crash(0)
+		w.App("app").Scale(3)
+		w.runsWithin(time.Minute, "app")
+		w.launched(5)
+	})
+}
+
+func TestAnInstanceThatFillsADebtIsNotBoughtAgain(t *testing.T) {
+	w := play(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 1, Boot: 4 * time.Minute}}, Workloads: []Workload{large("app", 1)}})
+	w.Group("g").SetShortage(stockOut())
+	w.App("app").Scale(3)
+	w.Run(4 * time.Minute)
+	w.Group("g").SetShortage(nil)
+	w.runsWithin(6*time.Minute, "app")
+	w.launched(2)
+}
+
+func TestALostInstancesReplacementCountsBeforeAReadShowsIt(t *testing.T) {
+	overSeeds(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 1}}, Workloads: []Workload{large("app", 1)}}, func(w script) {
+		w.Run(time.Minute)
+		w.Faults.ReadLag = maxReadLag
+		w.Group("g").Reclaim(0, 0)
+		w.Run(2 * time.Minute)
+		w.runsWithin(time.Second, "app")
+		w.launched(1)
+	})
+}
+
+func TestSomebodyElsesRequestIsNotWithdrawnWithOurs(t *testing.T) {
+	w := play(t, Scenario{Flags: "--initial-node-group-backoff-duration=20s", Groups: []Group{{Name: "g", Type: "m5.large"}}})
+	g := w.Group("g")
+	g.SetShortage(stockOut())
+	app := w.Deploy(large("app", 1))
+	w.within(10*time.Second, "the request is withdrawn", func() bool { return w.reported(control.Withdrew, "") == 1 })
+	// The operator's size is one that a lagging read could show.
+	w.Run(5 * time.Second)
+	g.Resize(1)
+	app.Scale(2)
+	w.Run(45 * time.Second)
+	w.want("owed", g.Owed(), 1)
+}
+
+func TestAStrayIsTerminatedOnceAcrossALeaderChange(t *testing.T) {
+	overSeeds(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 2}}, Workloads: []Workload{large("app", 2)}}, func(w script) {
+		g := w.Group("g")
+		g.Defect, w.Faults.ReadLag = NeverJoins, maxReadLag
+		g.Resize(3)
+		w.within(20*time.Minute, "the stray ends", func() bool { return g.Launched == 1 && g.Size() == 2 })
+		w.Crash(0)
+		w.Run(time.Minute)
+		w.want("size", g.Size(), 2)
+	})
+}
+
+func TestADeadNodeGoesThoughItsPodsNeverDo(t *testing.T) {
+	w := play(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 1}}, Workloads: []Workload{large("app", 1)}})
+	w.Run(time.Hour)
+	dead := w.nodes[0]
+	w.App("app").Scale(0)
+	dead.silence()
+	w.within(25*time.Minute, "the dead node goes", func() bool { return dead.deleted })
+}
+
+func TestADrainWaitsQuietlyWhileTheWatchesAreBroken(t *testing.T) {
+	w := play(t, Scenario{Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 1}}, Tamper: Tamper{Event: func(w *World, e control.Event) control.Event {
+		if r, ok := e.(control.Result); ok && w.Now() < 11*time.Minute {
+			if _, listed := r.Command.(*control.ListPods); listed {
+				w.After(0, func() { w.broadcast(control.WatchesChanged{}) })
+				w.After(10*time.Second, func() { w.broadcast(control.WatchesChanged{Current: true}) })
+			}
+		}
+		return e
+	}}})
+	w.within(30*time.Minute, "the node goes", func() bool { return w.Group("g").Size() == 0 })
+}
+
+func TestNodesOnTheirWayAreNotBoughtAgainWhileTheirDefinitionIsSlow(t *testing.T) {
+	slow := misreport[*control.ReadDefinition](func(w *World, r *control.Result) {
+		if r.Command.(*control.ReadDefinition).Group.Name == "a" && w.Now() > 5*time.Second && w.Now() < 30*time.Second {
+			r.Definition, r.Failure = nil, refusal(model.Transient, "Throttling", "")
+		}
+	})
+	w := play(t, Scenario{Tamper: slow, Workloads: []Workload{large("app", 1)}, Groups: []Group{{Name: "a", Type: "m5.large"}, {Name: "b", Type: "r5.large"}}})
+	w.Run(5 * time.Second)
+	w.Crash(0)
+	w.runsWithin(time.Minute, "app")
+	w.launched(1, 0)
+}

@@ -47,6 +47,10 @@ func (s *swapSearch) replace(p proposal, steps int) {
 		}
 	}
 	sizes := slices.SortedStableFunc(slices.Values(p.sizes), func(a, b size) int { return cmp.Compare(r.priceIn(a), r.priceIn(b)) })
+	// To buy a poor size again would move a node's pods for nothing: a proposal without that node does better.
+	if len(sizes) > 1 {
+		sizes = append(sizes[:1], slices.DeleteFunc(sizes[1:], r.removes)...)
+	}
 	sizes = sizes[:min(len(sizes), mixedSizes)]
 	var fleets [][]size
 	for _, z := range sizes[:min(len(sizes), firstSizes)] {
@@ -58,6 +62,10 @@ func (s *swapSearch) replace(p proposal, steps int) {
 	for _, fleet := range fleets {
 		r.refine(fleet, sizes)
 	}
+}
+
+func (r *replacement) removes(z size) bool {
+	return slices.ContainsFunc(r.nodes, func(c *candidate) bool { return countIn(c.group, z) > 0 })
 }
 
 // nodesOf is how many nodes of a size the load would fill.

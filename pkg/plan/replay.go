@@ -15,7 +15,7 @@ const (
 	placingSteps = 10
 	// A removal must pass startDraws replays to start. It must pass more to be planned, and more still
 	// for nodes to be bought for it, so that chance seldom reverses a decision.
-	startDraws, planDraws, swapDraws = 20, 32, 64
+	startDraws, planDraws, swapDraws = 32, 48, 96
 )
 
 func newReplay(in *Input, candidates []*candidate) *evacuation {

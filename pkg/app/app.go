@@ -46,6 +46,7 @@ type app struct {
 // Run runs the autoscaler until the context ends. It returns an error only for what no retry can
 // mend, such as a port in use; never because AWS or the API server is unreachable or says no.
 func Run(ctx context.Context, o *options.Options, log *slog.Logger) error {
+	collectSooner()
 	client, err := kube.Connect(o.Kubeconfig, o.APIServer)
 	if err != nil {
 		return err

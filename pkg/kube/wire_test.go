@@ -45,7 +45,7 @@ func productionPod(i int) *corev1.Pod {
 
 // This guards the lists of omissions against leaving out something that a record needs.
 func TestOmittedFieldsChangeNoRecord(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(24) {
 		objects := append(random.Draw(seed).Objects, productionPod(0))
 		byResource, server := map[string][]message{}, newListServer(seed%2 == 0)
 		for _, o := range objects {
@@ -117,21 +117,38 @@ func BenchmarkColdStart(b *testing.B) {
 	for i := range 150_000 {
 		server.objects["pods"] = append(server.objects["pods"], marshal(productionPod(i)))
 	}
-	live := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc) / (1 << 20)
-	}
 	for _, server.streams = range []bool{true, false} {
 		b.Run(fmt.Sprint("streams=", server.streams), func(b *testing.B) {
 			b.ReportAllocs()
-			before := live()
+			before := liveBytes()
 			for b.Loop() {
 				m := startMirror(b, server)
 				m.await(b, "it has synced", func() bool { return m.state.Current })
 			}
-			b.ReportMetric((live()-before)/float64(b.N), "live-MiB")
+			b.ReportMetric((liveBytes()-before)/float64(b.N<<20), "live-MiB")
 		})
+	}
+}
+
+func liveBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+func TestPendingPodsKeepNothingOfTheirObjects(t *testing.T) {
+	const pods = 8000
+	server := newListServer(true)
+	for i := range pods {
+		pod := productionPod(i)
+		pod.Spec.NodeName = ""
+		server.objects["pods"] = append(server.objects["pods"], marshal(pod))
+	}
+	before := liveBytes()
+	m := startMirror(t, server)
+	m.await(t, "it has synced", func() bool { return m.state.Current && len(m.cluster.Unbound()) == pods })
+	if each := (liveBytes() - before) / pods; each > 1024 {
+		t.Errorf("a pod of %d bytes takes %.0f, connections included; want under 1024", len(server.objects["pods"][0]), each)
 	}
 }

@@ -162,3 +162,19 @@ func BenchmarkChurnAtScale(b *testing.B) {
 		}
 	})
 }
+
+func TestFloodOfPendingPodsIsPlannedInLittleMemory(t *testing.T) {
+	w := scaleShape{groups: 3, pending: 8000, kinds: 40, replicas: 50, ruled: true}.world(t, 30, false)
+	w.Config.MaxNodesPerScaleUp = 1000
+	for _, group := range w.Groups {
+		group.Room = 1000
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	growth := Grow(w.Input)
+	runtime.ReadMemStats(&after)
+	// All that is allocated bounds the peak, whenever the collector runs.
+	if mib := (after.TotalAlloc - before.TotalAlloc) >> 20; len(growth.Increases) == 0 || mib > 100 {
+		t.Errorf("%d groups grow, after allocating %d MiB; want some, and at most 100", len(growth.Increases), mib)
+	}
+}

@@ -6,11 +6,13 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -177,10 +179,14 @@ func BenchmarkForward(b *testing.B) {
 		time.Sleep(time.Second) // it gives no sign that it is listening
 	}
 	times := map[string][]time.Duration{}
+	turns := [][2]string{{"direct", upstream.URL}}
+	for name, r := range proxies {
+		turns = append(turns, [2]string{name, r.url})
+	}
 	for b.Loop() {
-		times["direct"] = append(times["direct"], timeCall(b, upstream.URL, key, page))
-		for name, r := range proxies {
-			times[name] = append(times[name], timeCall(b, r.url, key, page))
+		rand.Shuffle(len(turns), reflect.Swapper(turns)) // a turn's cost depends on whose came before
+		for _, turn := range turns {
+			times[turn[0]] = append(times[turn[0]], timeCall(b, turn[1], key, page))
 		}
 	}
 	for name, r := range proxies {

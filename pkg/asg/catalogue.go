@@ -25,7 +25,7 @@ const (
 func (q *inquiry) describe(ctx context.Context, types []model.LaunchType) []model.LaunchType {
 	known := map[string]catalog.InstanceType{}
 	for names := range slices.Chunk(typeNames(types), namesPerCall) {
-		found, _ := q.types.get(q.Client, strings.Join(names, ","), catalogueRest, func() (map[string]catalog.InstanceType, error) {
+		found, _ := q.types.get(ctx, q.Client, strings.Join(names, ","), catalogueRest, func(ctx context.Context) (map[string]catalog.InstanceType, error) {
 			found, _, err := fetch.InstanceTypes(ctx, q.ec2, names...)
 			return found, err
 		})
@@ -64,12 +64,12 @@ func (q *inquiry) price(ctx context.Context, d *model.Definition) {
 	var spot []catalog.SpotPrice
 	for names := range slices.Chunk(typeNames(all), namesPerCall) {
 		key := strings.Join(names, ",")
-		found, _ := q.listPrices.get(q.Client, key, catalogueRest, func() (map[string]catalog.Price, error) {
+		found, _ := q.listPrices.get(ctx, q.Client, key, catalogueRest, func(ctx context.Context) (map[string]catalog.Price, error) {
 			return fetch.OnDemandPrices(ctx, q.pricing, q.region, names...)
 		})
 		maps.Copy(list, found)
 		if d.Spot {
-			markets, _ := q.spotPrices.get(q.Client, key, catalogueRest, func() ([]catalog.SpotPrice, error) {
+			markets, _ := q.spotPrices.get(ctx, q.Client, key, catalogueRest, func(ctx context.Context) ([]catalog.SpotPrice, error) {
 				return fetch.SpotPrices(ctx, q.ec2, q.region, names...)
 			})
 			spot = append(spot, markets...)

@@ -163,6 +163,34 @@ func TestThrottlingIsNotTakenForAnAnswer(t *testing.T) {
 	}
 }
 
+func TestASilentServiceIsWaitedForOnlyOnce(t *testing.T) {
+	a := newAccount(t, fakeaws.RecommendedPolicy, fakeaws.Group{Name: "g", InstanceType: "m5.large", Tags: map[string]string{
+		"enabled": "", nodetemplate.ClusterTag: "prod", nodetemplate.NodegroupTag: "batch",
+	}})
+	a.cloud.SetNodegroup(fakeaws.Nodegroup{Cluster: "prod", Name: "batch"})
+	a.cloud.SetFaults(fakeaws.Faults{Silent: fakeaws.Actions{"eks:*"}})
+	if d := a.define("g"); len(d.Types) != 1 || !noted(d.Lacks, "eks:DescribeNodegroup gets no answer") {
+		t.Fatalf("definition = %+v", d)
+	}
+	a.skip(outOfReachRest)
+	// The answer is held back until a definition has been read without it.
+	release := make(chan struct{})
+	a.cloud.SetFaults(fakeaws.Faults{Before: func(action string) {
+		if action == "eks:DescribeNodegroup" {
+			<-release
+		}
+	}})
+	a.define("g")
+	close(release)
+	for range 1000 {
+		if d := a.define("g"); d.Nodegroup != nil && len(d.Lacks) == 0 {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	t.Error("the service's return was not noticed")
+}
+
 func TestAnUnknownTypeSpoilsOnlyItsGroup(t *testing.T) {
 	a := newAccount(t, fakeaws.RecommendedPolicy, fakeaws.Group{Name: "good", InstanceType: "m5.large"}, fakeaws.Group{Name: "bad", InstanceType: "m5.larg"})
 	_, err := nodetemplate.Build(a.read("bad"), a.define("bad"), nil, &nodetemplate.Config{})

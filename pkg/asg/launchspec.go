@@ -44,13 +44,13 @@ func (q *inquiry) launchSpec(ctx context.Context, t model.LaunchTemplate) (spec 
 	switch name := q.group.Source.Configuration; {
 	case name != "":
 		// A configuration cannot change, but its name can be used again.
-		spec, err = q.configurations.get(q.Client, name, aWhile, func() (launchSpec, error) { return q.readConfiguration(ctx, name) })
+		spec, err = q.configurations.get(ctx, q.Client, name, aWhile, func(ctx context.Context) (launchSpec, error) { return q.readConfiguration(ctx, name) })
 	case t.ID != "" || t.Name != "":
 		keep := forever
 		if moving(t.Version) {
 			keep = aMoment
 		}
-		spec, err = q.templates.get(q.Client, t.ID+" "+t.Name+" "+t.Version, keep, func() (launchSpec, error) { return q.readTemplate(ctx, t) })
+		spec, err = q.templates.get(ctx, q.Client, t.ID+" "+t.Name+" "+t.Version, keep, func(ctx context.Context) (launchSpec, error) { return q.readTemplate(ctx, t) })
 	}
 	return spec, q.tolerate(err)
 }
@@ -155,7 +155,7 @@ func (q *inquiry) image(ctx context.Context, id string) (image, error) {
 	if !strings.HasPrefix(id, "ami-") {
 		return image{}, nil
 	}
-	img, err := q.images.get(q.Client, id, forever, func() (image, error) {
+	img, err := q.images.get(ctx, q.Client, id, forever, func(ctx context.Context) (image, error) {
 		out, err := q.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{id}})
 		if err != nil {
 			return image{}, err
@@ -181,7 +181,7 @@ func (q *inquiry) image(ctx context.Context, id string) (image, error) {
 // selection returns the names of the types that meet the requirements and can run the image.
 func (q *inquiry) selection(ctx context.Context, requirements string, img image) ([]string, error) {
 	architecture := ec2types.ArchitectureType(cmp.Or(img.architecture, ec2types.ArchitectureValuesX8664))
-	names, err := q.selections.get(q.Client, string(architecture)+requirements, aWhile, func() ([]string, error) {
+	names, err := q.selections.get(ctx, q.Client, string(architecture)+requirements, aWhile, func(ctx context.Context) ([]string, error) {
 		request := &ec2.GetInstanceTypesFromInstanceRequirementsInput{
 			ArchitectureTypes: []ec2types.ArchitectureType{architecture}, VirtualizationTypes: []ec2types.VirtualizationType{ec2types.VirtualizationTypeHvm},
 		}

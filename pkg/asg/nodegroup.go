@@ -42,7 +42,7 @@ func (q *inquiry) nodegroup(ctx context.Context) (nodegroup, error) {
 	if cluster == "" || name == "" {
 		return nodegroup{}, nil
 	}
-	n, err := q.nodegroups.get(q.Client, cluster+"/"+name, aMoment, func() (nodegroup, error) {
+	n, err := q.nodegroups.get(ctx, q.Client, cluster+"/"+name, aMoment, func(ctx context.Context) (nodegroup, error) {
 		out, err := q.eks.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
 		if err != nil {
 			return nodegroup{}, err
@@ -75,14 +75,14 @@ func (q *inquiry) refreshing(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	name := q.group.Name
-	running, err := q.refreshes.get(q.Client, name, aMoment, func() (bool, error) {
+	running, err := q.refreshes.get(ctx, q.Client, name, aMoment, func(ctx context.Context) (bool, error) {
 		out, err := q.autoscaling.DescribeInstanceRefreshes(ctx, &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &name, MaxRecords: aws.Int32(1)})
 		return err == nil && slices.ContainsFunc(out.InstanceRefreshes, unfinished), err
 	})
 	if err == nil || q.tolerate(err) != nil {
 		return running, err
 	}
-	running, err = q.refreshTraces.get(q.Client, name, aMoment, func() (bool, error) {
+	running, err = q.refreshTraces.get(ctx, q.Client, name, aMoment, func(ctx context.Context) (bool, error) {
 		out, err := q.autoscaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &name, MaxRecords: aws.Int32(20)})
 		return err == nil && showsRefresh(out.Activities, q.now()), err
 	})

@@ -1,6 +1,7 @@
 package asg
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -21,7 +22,7 @@ const (
 
 	// How long an action is left alone after it was denied, and after its service was out of reach.
 	deniedRest     = 15 * time.Minute
-	outOfReachRest = 5 * time.Minute
+	outOfReachRest = 30 * time.Second
 
 	// maxAnswers is four times AWS's default quota of groups.
 	maxAnswers = 2000
@@ -51,6 +52,8 @@ type missing struct {
 	note string
 	// general is true if the cause lies with a permission or a service, not with what was asked for.
 	general bool
+	// slow is true if finding out took a timeout, which no later caller should have to wait for.
+	slow bool
 }
 
 func (m *missing) Error() string { return m.note }
@@ -70,29 +73,24 @@ func newSource[V any](action, loss string) *source[V] {
 
 // get returns the answer for a key. Its error is either missing, or a failure that will pass and that
 // must not be taken for the absence of an answer.
-func (s *source[V]) get(c *Client, key string, keep time.Duration, read func() (V, error)) (V, error) {
+func (s *source[V]) get(ctx context.Context, c *Client, key string, keep time.Duration, read func(context.Context) (V, error)) (V, error) {
 	result, err, _ := s.flights.Do(key, func() (any, error) {
-		last, known, rest := s.recall(key, c.now())
-		if known && (rest != nil || c.now().Before(last.until)) {
+		last, known := s.recall(key)
+		if known && c.now().Before(last.until) {
 			return last.value, nil
 		}
-		if rest != nil {
-			return nil, rest
+		lack, probe := s.resting(key, c.now())
+		if probe {
+			go func() { _, _ = s.fetch(context.WithoutCancel(ctx), c, key, keep, read) }()
 		}
-		value, err := read()
-		if err == nil {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.answers.Add(key, answer[V]{value, c.now().Add(keep)})
-			return value, nil
+		var err error = lack
+		if lack == nil {
+			var value V
+			if value, err = s.fetch(ctx, c, key, keep, read); err == nil {
+				return value, nil
+			}
 		}
-		if lack, ok := errors.AsType[unsaved](err); ok && lack == "" {
-			return nil, &missing{}
-		} else if ok {
-			return nil, &missing{note: lack.Error() + ", so " + s.loss}
-		}
-		failure := c.classify(err)
-		if err = s.refused(key, failure, c.now()); known && failure.Class != model.Gone {
+		if last, known = s.recall(key); known {
 			return last.value, nil
 		}
 		return nil, err
@@ -101,19 +99,48 @@ func (s *source[V]) get(c *Client, key string, keep time.Duration, read func() (
 	return value, err
 }
 
-func (s *source[V]) recall(key string, now time.Time) (last answer[V], known bool, rest *missing) {
+// fetch asks AWS, and remembers how that went.
+func (s *source[V]) fetch(ctx context.Context, c *Client, key string, keep time.Duration, read func(context.Context) (V, error)) (V, error) {
+	value, err := read(ctx)
+	if lack, ok := errors.AsType[unsaved](err); ok && lack == "" {
+		return value, &missing{}
+	} else if ok {
+		return value, &missing{note: lack.Error() + ", so " + s.loss}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	last, known = s.answers.Get(key)
-	for _, scope := range []string{"", key} {
-		if r, found := s.rests.Get(scope); found && now.Before(r.until) {
-			rest = r.value
-		}
+	s.rests.Remove("")
+	if err != nil {
+		return value, s.refused(key, c.classify(err), c.now())
 	}
-	return last, known, rest
+	s.answers.Add(key, answer[V]{value, c.now().Add(keep)})
+	return value, nil
 }
 
-// refused turns a lasting failure into a note, and returns any other as it is.
+func (s *source[V]) recall(key string) (answer[V], bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.answers.Get(key)
+}
+
+// resting returns why AWS is not to be waited for, if it is not. Probe is then true if it is time to
+// find out, in the background, whether that has changed.
+func (s *source[V]) resting(key string, now time.Time) (lack *missing, probe bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, scope := range []string{"", key} {
+		switch rest, found := s.rests.Get(scope); {
+		case found && now.Before(rest.until):
+			return rest.value, false
+		case found && rest.value.slow:
+			s.rests.Add(scope, answer[*missing]{rest.value, now.Add(outOfReachRest)})
+			return rest.value, true
+		}
+	}
+	return nil, false
+}
+
+// refused turns a lasting failure into a note, and returns any other as it is. It needs the lock.
 func (s *source[V]) refused(key string, f *model.Failure, now time.Time) error {
 	var scope, note string
 	rest := deniedRest
@@ -130,9 +157,10 @@ func (s *source[V]) refused(key string, f *model.Failure, now time.Time) error {
 	default:
 		return f
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	lack := &missing{note: note, general: rest != aMoment}
+	if f.Class == model.Gone {
+		s.answers.Remove(key)
+	}
+	lack := &missing{note: note, general: rest != aMoment, slow: outOfReach(f)}
 	s.rests.Add(scope, answer[*missing]{lack, now.Add(rest)})
 	return lack
 }

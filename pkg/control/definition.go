@@ -81,7 +81,7 @@ func (c *Controller) definitionDue(g *group) bool {
 		return true
 	case d.value.Updating:
 		lasts = definitionLasts
-	case c.growth.unserved && d.readAt.Before(c.growth.unservedAt):
+	case c.growth.unserved && (g.template == nil || d.readAt.Before(c.growth.unservedAt)):
 		lasts = definitionLasts
 	case c.growth.unserved:
 		lasts = unservedEvery

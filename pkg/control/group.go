@@ -208,7 +208,7 @@ func (c *Controller) invalidateAll() {
 // resize derives the group's sizes from its last read and the ledger.
 func (c *Controller) resize(g *group) {
 	believed := g.Ledger.Desired
-	g.desired = g.Ledger.correct(g.read.Desired, c.now)
+	g.desired = g.Ledger.correct(g.read, c.now)
 	g.Own = max(g.Own-max(believed-g.desired, 0), 0) // whoever lowered it took our request back
 	known := g.active != nil
 	g.active, g.filled = make([]model.Instance, 0, len(g.read.Instances)), 0

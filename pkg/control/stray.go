@@ -50,7 +50,7 @@ func (c *Controller) removeStray(g *group) bool {
 		return false
 	}
 	in, active := g.instance(g.strays[0])
-	if !active || !g.canLose(in) && !c.config.ForceDeleteStrays || !c.neverRegistered(g, in.ID) || !c.fresh(g) {
+	if !active || !g.canLose(in) && !c.config.ForceDeleteStrays || !c.neverRegistered(g, in.ID) || !c.mayTerminate(g, in) {
 		return false
 	}
 	d := Decision{Group: g.name, Instance: in.ID, Nodes: 1, Cause: model.NeverJoined, Since: g.sightings[in.ID].First}

@@ -19,7 +19,7 @@ func (c *Controller) terminateDrained(g *group) bool {
 			continue
 		}
 		in, active := g.instance(d.node.Instance)
-		if !active || !c.fresh(g) {
+		if !active || !c.mayTerminate(g, in) {
 			continue
 		}
 		if !c.recheck(d) {

@@ -85,24 +85,30 @@ func (c *Controller) settleDoubt(g *group) {
 	c.replan()
 }
 
-// terminate ends an active instance by id. The caller has checked that the read is fresh.
+// mayTerminate reports whether the read is fresh, and leaves no doubt whether desired capacity must fall
+// with the instance. A wrong guess would have AWS either launch another or shed a second.
+func (c *Controller) mayTerminate(g *group, in model.Instance) bool {
+	if !c.fresh(g) {
+		return false
+	}
+	if g.filled-in.Units >= g.desired && g.filled-in.Units < g.read.Desired {
+		g.writeRetry.at = c.now.Add(time.Second)
+		return false
+	}
+	return true
+}
+
+// terminate ends an active instance by id. The caller has checked that it may.
 func (c *Controller) terminate(g *group, in model.Instance, replace bool, succeeded func(string), failed func(*model.Failure)) {
 	// Where desired capacity is met without the instance, lowering it would make AWS shed another.
 	replace = replace || g.filled-in.Units >= g.desired
 	from := g.desired
 	c.send(g, &Terminate{Group: g.name, Instance: in.ID, Replace: replace}, &groupWrite{
-		shownBy: func(read *model.Group) bool {
-			for _, other := range read.Instances {
-				if other.ID == in.ID {
-					return other.State != model.Active
-				}
-			}
-			return true
-		},
+		shownBy: func(read *model.Group) bool { return !listsActive(read, in.ID) },
 		succeeded: func(requestID string) {
 			g.Ledger.terminated(in.ID, c.now)
 			if !replace {
-				g.Ledger.resized(from, max(from-in.Units, 0), c.now)
+				g.Ledger.resized(superseded{Desired: from, At: c.now, Instance: in.ID}, max(from-in.Units, 0))
 			}
 			succeeded(requestID)
 		},
@@ -116,7 +122,7 @@ func (c *Controller) resizing(g *group, from, to int, succeeded func(string), fa
 		raise:   max(to-max(from, g.filled), 0),
 		shownBy: func(read *model.Group) bool { return read.Desired == to },
 		succeeded: func(requestID string) {
-			g.Ledger.resized(from, to, c.now)
+			g.Ledger.resized(superseded{Desired: from, At: c.now}, to)
 			succeeded(requestID)
 		},
 		failed: failed,

@@ -150,6 +150,7 @@ func inventWorkload(random *rand.Rand, name string, home Group) Workload {
 
 func (w *World) mishaps() []func() {
 	return []func(){
+		func() { w.lull(); w.atNextWrite(w.resizeBack) },
 		w.rollout, w.stockOut, w.stockOut, w.spotLoss, w.outsideResize, w.badImage, w.kubeletHang, w.cordon, w.pause, w.update, w.newMinimum, w.newType,
 		func() { w.Crash(pick(w.random, 0, time.Second, 20*time.Second)) },
 		func() { w.Crash(0); w.Forget() },
@@ -230,6 +231,17 @@ func (w *World) spotLoss() {
 func (w *World) outsideResize() {
 	g := w.anyGroup()
 	g.Resize(min(max(g.Size()+g.Owed()+pick(w.random, -2, -1, 1, 2), g.Min), g.Max))
+}
+
+// resizeBack returns a group to its size before the last change, which is what a trailing read would show.
+func (w *World) resizeBack() {
+	g := w.anyGroup()
+	for _, s := range slices.Backward(g.history) {
+		if s.group.Desired != g.desired {
+			g.Resize(max(s.group.Desired/g.Weight, g.Min))
+			return
+		}
+	}
 }
 
 func (w *World) newMinimum() { w.anyGroup().SetMin(w.random.IntN(3)) }

@@ -180,6 +180,9 @@ func (w *World) judgeTermination(g *ASG, in *instance, replace bool) {
 	if !replace && !w.blind(max(g.account.lostAt, g.account.outsideAt)) {
 		w.require(g.Size() > g.Min, DebtsCount, "ending %s leaves %s with %d instances, under its minimum", in.id, g.Name, g.Size()-1)
 	}
+	if replace && g.Size() > g.Min && !w.blind(max(g.account.lostAt, g.account.outsideAt)) {
+		w.require(g.surplus(), NotBoughtTwice, "%s is terminated so that AWS launches another", in.id)
+	}
 	n := in.node
 	if n == nil || w.now-n.created <= liveAge {
 		w.require(w.now-in.launched >= w.config.MaxProvisionTime, EndsOnlyDrained, "%s is terminated only %s after its launch", in.id, w.now-in.launched)

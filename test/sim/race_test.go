@@ -111,3 +111,15 @@ func TestNodesOnTheirWayAreNotBoughtAgainWhileTheirDefinitionIsSlow(t *testing.T
 	w.runsWithin(time.Minute, "app")
 	w.launched(1, 0)
 }
+
+func TestAnOutsideResizeBackToTheOldSizeIsBelieved(t *testing.T) {
+	w := play(t, Scenario{Flags: "--scale-down-unneeded-time=5s", Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 2, Min: 1, Boot: 4 * time.Second}}})
+	g := w.Group("g")
+	w.within(time.Minute, "a node goes", func() bool { return g.Size() == 1 })
+	w.Run(time.Second)
+	g.Resize(2)
+	w.Run(10 * time.Second)
+	w.Crash(0)
+	w.Settle()
+	w.launched(1)
+}

@@ -109,6 +109,9 @@ func (c *Controller) pollInterval(g *group) time.Duration {
 
 // groupsRead takes in the result of a read. A failed one changes nothing that is known of the groups.
 func (c *Controller) groupsRead(names []string, r Result, from uint64) bool {
+	if r.Failure == nil && c.polling.retry.failing() {
+		c.invalidateAll() // no drain could be rechecked, so plans may have been replacing nodes that can stay
+	}
 	c.polling.retry.note(c.now, r.Failure)
 	c.noteAccess(r.Failure)
 	if r.Failure == nil {

@@ -123,3 +123,16 @@ func TestAnOutsideResizeBackToTheOldSizeIsBelieved(t *testing.T) {
 	w.Settle()
 	w.launched(1)
 }
+
+func TestADrainThatBecameUnwiseDuringAnOutageBuysNothing(t *testing.T) {
+	w := play(t, halfIdle("", Workload{}))
+	leaving := w.awaitDrain()
+	w.Faults.Expired = true
+	w.Run(10 * time.Second)
+	staying := without(w.nodes, leaving)[0]
+	staying.change(func() { staying.cordoned = true })
+	w.Run(20 * time.Second)
+	w.Faults.Expired = false
+	w.Run(time.Minute)
+	w.launched(0)
+}

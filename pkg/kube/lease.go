@@ -2,14 +2,21 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 )
+
+// This is the protocol of client-go's leaderelection package, against which it is tested. That package
+// imports every API group, which was measured at 9 MB of binary and over 5 MiB of resident memory.
 
 // releaseTimeout bounds handing the lease back. If that fails, the lease simply runs out.
 const releaseTimeout = 2 * time.Second
@@ -24,44 +31,146 @@ type Lease struct {
 // lease is in doubt. The lease is handed back only after lead has returned, so that no write of ours
 // can overlap the next leader's. Campaign returns then, or when ctx ends before the lease is won.
 func (c *Client) Campaign(ctx context.Context, lease Lease, lead func(held context.Context)) error {
-	lock := &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
-		Client:     coordinationv1.New(c.coordination),
-		LockConfig: resourcelock.ResourceLockConfig{Identity: lease.Identity},
+	if lease.RetryPeriod <= 0 || lease.RetryPeriod >= lease.RenewDeadline || lease.RenewDeadline >= lease.Duration {
+		return fmt.Errorf("the lease's retry period (%v), renew deadline (%v) and duration (%v) must each be longer than the one before",
+			lease.RetryPeriod, lease.RenewDeadline, lease.Duration)
 	}
-	won := make(chan context.Context, 1)
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock, LeaseDuration: lease.Duration, RenewDeadline: lease.RenewDeadline, RetryPeriod: lease.RetryPeriod,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(held context.Context) { won <- held }, OnStoppedLeading: func() {}},
-	})
-	if err != nil {
-		return fmt.Errorf("set up leader election: %w", err)
+	e := &election{Lease: lease, client: c.coordination}
+	if !e.win(ctx) {
+		return nil
 	}
 	// The lease is renewed until lead returns, even after ctx has ended.
-	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
-	stopped := make(chan struct{})
+	held, resign := context.WithCancel(context.WithoutCancel(ctx))
+	renewing := make(chan struct{})
 	go func() {
-		defer close(stopped)
-		elector.Run(renewing)
+		defer close(renewing)
+		e.keep(held, resign)
 	}()
-	select {
-	case held := <-won:
-		lead(held)
-	case <-ctx.Done():
-	}
-	stop()
-	<-stopped
-	if elector.IsLeader() {
-		release(context.WithoutCancel(ctx), lock)
-	}
+	lead(held)
+	resign()
+	<-renewing
+	e.release(context.WithoutCancel(ctx))
 	return nil
 }
 
-func release(ctx context.Context, lock *resourcelock.LeaseLock) {
+// election compares no clock with another's. A rival's lease has run out once we have seen it unchanged
+// for its whole duration; ours is good until the renew deadline, counted from before we wrote it. As
+// the deadline is the shorter, a leader stops before its successor can start.
+type election struct {
+	Lease
+	client rest.Interface
+	// seen is the lease as last read or written, and seenAt when we first saw that version.
+	seen   *coordinationv1.Lease
+	seenAt time.Time
+	// goodUntil is when our claim ends unless it is renewed.
+	goodUntil time.Time
+	// failure is the last one logged.
+	failure string
+}
+
+var errTaken = errors.New("another replica holds the lease")
+
+func (e *election) win(ctx context.Context) bool {
+	for ctx.Err() == nil {
+		if e.attempt(ctx) == nil {
+			return true
+		}
+		sleep(ctx, wait.Jitter(e.RetryPeriod, 0.2))
+	}
+	return false
+}
+
+func (e *election) keep(held context.Context, lose context.CancelFunc) {
+	deadline := time.AfterFunc(time.Until(e.goodUntil), lose)
+	defer deadline.Stop()
+	for sleep(held, e.RetryPeriod); held.Err() == nil; sleep(held, e.RetryPeriod) {
+		switch err := e.attempt(held); {
+		case err == nil:
+			deadline.Reset(time.Until(e.goodUntil))
+		case errors.Is(err, errTaken):
+			lose()
+		}
+	}
+}
+
+// attempt takes or renews the lease. It gives up in time for another try before the deadline.
+func (e *election) attempt(ctx context.Context) error {
+	began := time.Now()
+	limited, cancel := context.WithTimeout(ctx, e.RenewDeadline/2)
+	defer cancel()
+	err := e.claim(limited, began)
+	switch {
+	case err == nil:
+		e.goodUntil, e.failure = began.Add(e.RenewDeadline), ""
+	case ctx.Err() == nil && !errors.Is(err, errTaken) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && err.Error() != e.failure:
+		e.failure = err.Error()
+		klog.FromContext(ctx).Error(err, "The lease cannot be taken or renewed; retrying", "lease", e.Namespace+"/"+e.Name)
+	}
+	return err
+}
+
+func (e *election) claim(ctx context.Context, now time.Time) error {
+	// A write names the version that it replaces, so a holder need not read first.
+	if e.holder() == e.Identity && e.update(ctx, e.claimed(now)) == nil {
+		return nil
+	}
+	err := e.read(ctx)
+	if apierrors.IsNotFound(err) {
+		e.seen = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name}}
+		return e.send(ctx, e.client.Post().Body(e.claimed(now)))
+	}
+	if err != nil {
+		return err
+	}
+	duration := time.Duration(ptr.Deref(e.seen.Spec.LeaseDurationSeconds, 0)) * time.Second
+	if holder := e.holder(); holder != "" && holder != e.Identity && time.Since(e.seenAt) < duration {
+		return errTaken
+	}
+	return e.update(ctx, e.claimed(now))
+}
+
+func (e *election) holder() string {
+	if e.seen == nil {
+		return ""
+	}
+	return ptr.Deref(e.seen.Spec.HolderIdentity, "")
+}
+
+func (e *election) claimed(now time.Time) *coordinationv1.Lease {
+	lease, at := e.seen.DeepCopy(), new(metav1.NewMicroTime(now))
+	spec := &lease.Spec
+	if e.holder() != e.Identity {
+		spec.AcquireTime, spec.LeaseTransitions = at, new(ptr.Deref(spec.LeaseTransitions, -1)+1)
+	}
+	seconds := int32((e.Duration + time.Second - 1) / time.Second)
+	spec.HolderIdentity, spec.RenewTime, spec.LeaseDurationSeconds = &e.Identity, at, &seconds
+	return lease
+}
+
+func (e *election) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
-	if record, _, err := lock.Get(ctx); err == nil && record.HolderIdentity == lock.Identity() {
-		record.HolderIdentity, record.LeaseDurationSeconds, record.RenewTime = "", 1, metav1.Now()
-		_ = lock.Update(ctx, *record)
+	if e.read(ctx) == nil && e.holder() == e.Identity {
+		lease := e.claimed(time.Now())
+		lease.Spec.HolderIdentity, lease.Spec.LeaseDurationSeconds = new(""), new(int32(1))
+		_ = e.update(ctx, lease)
 	}
+}
+
+func (e *election) read(ctx context.Context) error { return e.send(ctx, e.client.Get().Name(e.Name)) }
+
+func (e *election) update(ctx context.Context, lease *coordinationv1.Lease) error {
+	return e.send(ctx, e.client.Put().Name(e.Name).Body(lease))
+}
+
+func (e *election) send(ctx context.Context, request *rest.Request) error {
+	lease := &coordinationv1.Lease{}
+	if err := request.Namespace(e.Namespace).Resource("leases").Do(ctx).Into(lease); err != nil {
+		return err
+	}
+	if e.seen == nil || e.seen.ResourceVersion != lease.ResourceVersion {
+		e.seenAt = time.Now()
+	}
+	e.seen = lease
+	return nil
 }

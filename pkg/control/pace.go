@@ -11,6 +11,8 @@ import (
 const (
 	shortestQuiet = 20 * time.Millisecond
 	quietPerPod   = 10 * time.Millisecond
+	// A controller creates replicas in batches of one, two, four and so on, each after the last.
+	replicaQuiet  = 120 * time.Millisecond
 	longestQuiet  = 600 * time.Millisecond
 	longestWindow = 8 * time.Second
 	// A window that opens within burstGap of a plan for burstPods or more is the same burst going on, and
@@ -25,6 +27,8 @@ type pace struct {
 	// first and last are the arrivals that opened and last extended the window; zero when it is closed.
 	first, last time.Time
 	arrivals    int
+	// replicated is true if one of them may have siblings on their way.
+	replicated bool
 	// lastBurst is the arrivals of the last window that had any, and inherited those that this one took over.
 	lastBurst, inherited int
 	burstPlannedAt       time.Time
@@ -62,6 +66,9 @@ func (c *Controller) noteDemand(change model.Change) {
 	}
 	p.last = c.now
 	p.arrivals++
+	if replicas, _ := c.cluster.Controller(pod.Namespace, pod.Traits.Owner); replicas > 1 {
+		p.replicated = true
+	}
 }
 
 func (p *pace) refuse(pod *model.Pod) {
@@ -78,6 +85,9 @@ func (c *Controller) planDue() bool {
 		return true
 	case p.open():
 		quiet := min(shortestQuiet+time.Duration(p.inherited+p.arrivals)*quietPerPod, longestQuiet)
+		if p.replicated {
+			quiet = max(quiet, replicaQuiet)
+		}
 		return c.reached(p.last.Add(quiet)) || c.reached(p.first.Add(longestWindow))
 	}
 	return (p.changed || !p.expires.IsZero() && c.reached(p.expires)) && c.reached(p.plannedAt.Add(replanEvery))

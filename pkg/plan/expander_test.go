@@ -179,3 +179,14 @@ func TestFreePodsEvenOutWhatPinnedOnesSkew(t *testing.T) {
 		t.Errorf("increases = %q, want three for each", got)
 	}
 }
+
+func TestOverflowIntoLargerNodesLeavesNoneRedundant(t *testing.T) {
+	for _, chain := range [][]Expander{nil, {LeastWaste}} {
+		w := newGrowWorld(t, 1)
+		w.Config.Expanders = chain
+		w.group("small", "c5.xlarge").Room = 1
+		w.group("large", "m5.2xlarge")
+		w.pods(4, "app", nodeSized)
+		w.wantAsk("large+2")
+	}
+}

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/fit"
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
@@ -16,8 +14,6 @@ const (
 	maxRounds, maxReseated = 150, 60_000
 	// lastFew is the part of the unseated pods, as one in so many, that is left for the margin to hold.
 	lastFew = 10
-	// settling is how long after a node became ready its daemons may still be on their way.
-	settling = time.Minute
 )
 
 // Grow plans the nodes to add for the pods that need room.
@@ -39,6 +35,9 @@ func Grow(in *Input) *Growth {
 	g.reseat(tightly, evenly, evenlyThroughout)
 	// The margin usually has room for the last few pods, and at a better price than nodes of their own.
 	bought := g.extend(g.wanted - (g.wanted-len(g.seats))/lastFew)
+	if bought {
+		g.dropRedundant()
+	}
 	if !g.hedge() && bought {
 		g.reseat(tightly, evenly, evenlyThroughout)
 		g.dropUnused()
@@ -90,129 +89,6 @@ type grower struct {
 
 func newGrower(in *Input, growth *Growth) *grower {
 	return &grower{in: in, trial: fit.NewTrial(in.Cluster), growth: growth}
-}
-
-// prepare sets up the trial, and reports whether any pod needs room.
-func (g *grower) prepare(pods []*model.Pod) bool {
-	g.trial.DropExpendable(g.in.Config.ExpendablePriorityCutoff)
-	pods = append(pods, g.vacate()...)
-	if g.wanted = len(pods) + len(g.in.Headroom); g.wanted == 0 {
-		return false
-	}
-	g.addPools()
-	seen := g.addKnownNodes()
-	g.classes = append(classify(g.trial, pods, false), classify(g.trial, g.in.Headroom, true)...)
-	g.axes = newAxes(g.classes)
-	for _, c := range g.classes {
-		c.size = g.axes.vector(c.query.Kind.Requests)
-	}
-	g.survey()
-	g.least = leastOf(g.classes)
-	rankClasses(g.classes)
-	g.addBerths(g.addUnlaunchedNodes(seen))
-	g.awaitScheduler()
-	g.ceiling, g.start = g.newCeiling(), g.checkpoint()
-	return true
-}
-
-// vacate closes the leaving nodes, and lifts from them the pods that will need room elsewhere.
-func (g *grower) vacate() []*model.Pod {
-	var pods []*model.Pod
-	for _, name := range g.in.Leaving {
-		host := g.trial.Host(name)
-		if host == nil {
-			continue
-		}
-		g.trial.Close(host)
-		for _, pod := range slices.Clone(host.Pods) {
-			if !pod.IsWorkload() {
-				continue
-			}
-			// Even a pod that does not come back must not keep its replacement out of a zone.
-			g.trial.Unplace(pod, host)
-			if (pod.Deleted == 0 || needsRoom(pod)) && pod.Traits.Owner.Kind != "" && g.in.Config.serves(pod) {
-				pods = append(pods, pod)
-			}
-		}
-	}
-	return pods
-}
-
-// origin is what is known of a group's host that the trial does not say.
-type origin struct {
-	site  *site
-	stage stage
-	since time.Time
-}
-
-// addKnownNodes counts each zone's nodes, and adds the upcoming ones whose zone is settled.
-func (g *grower) addKnownNodes() map[*fit.Host]origin {
-	origins := map[*fit.Host]origin{}
-	for _, p := range g.pools {
-		for _, member := range p.Nodes {
-			if host := g.trial.Host(member.Name); host != nil {
-				g.addMember(p, host, origins)
-			}
-		}
-		for _, u := range p.Upcoming {
-			if s := p.siteIn(u.Zone); s != nil {
-				origins[g.addUpcoming(s, u)] = origin{s, isUpcoming, u.Since}
-			}
-		}
-	}
-	return origins
-}
-
-func (g *grower) addMember(p *pool, host *fit.Host, origins map[*fit.Host]origin) {
-	if host.Node.Ready && g.in.Now.Sub(host.Node.Since.Time()) < settling {
-		g.trial.ReserveDaemons(host)
-	}
-	g.noteArrival(host)
-	zone := ""
-	if len(p.sites) > 1 {
-		zone = zoneOfNode(host.Node)
-	}
-	if s := p.siteIn(zone); s != nil {
-		if s.standing++; host.Workloads == 0 {
-			origins[host] = origin{site: s}
-		}
-	}
-}
-
-// addUnlaunchedNodes adds the other upcoming nodes, in the zones that AWS is expected to choose.
-func (g *grower) addUnlaunchedNodes(origins map[*fit.Host]origin) map[*fit.Host]origin {
-	for _, p := range g.pools {
-		for _, u := range p.Upcoming {
-			if len(p.sites) > 0 && p.siteIn(u.Zone) == nil {
-				s := p.next()
-				origins[g.addUpcoming(s, u)] = origin{s, isUpcoming, u.Since}
-			}
-		}
-	}
-	return origins
-}
-
-func (g *grower) addUpcoming(s *site, u Upcoming) *fit.Host {
-	s.standing++
-	if host := g.trial.Host(u.Node); host != nil {
-		return g.trial.Replace(host, s.node, s.pool.Template.StaticPods)
-	}
-	return g.addNode(s)
-}
-
-// addBerths makes a berth of each group's node that is empty or upcoming.
-func (g *grower) addBerths(origins map[*fit.Host]origin) {
-	g.berths = make([]*berth, len(g.trial.Hosts()))
-	hosts := slices.SortedFunc(maps.Keys(origins), func(a, b *fit.Host) int { return a.Index - b.Index })
-	for _, host := range hosts {
-		o := origins[host]
-		b := g.newBerth(host, o.site, o.stage)
-		if b.since, g.berths[host.Index] = o.since, b; b.empty {
-			g.empty = append(g.empty, b)
-		} else {
-			g.filling = append(g.filling, b)
-		}
-	}
 }
 
 // reseat starts afresh, with the nodes that the plan has bought.
@@ -274,6 +150,34 @@ func (g *grower) dropUnused() {
 		g.trial.Remove(b.host)
 		return true
 	})
+}
+
+// dropRedundant takes out of a small plan each node that the others can do without. There can be one
+// when pods overflow from a group into another with larger nodes.
+func (g *grower) dropRedundant() {
+	const fewEnough = 200
+	buying := slices.DeleteFunc(slices.Clone(g.sites), func(s *site) bool { return s.bought == 0 || len(s.pool.sites) > 1 })
+	if len(buying) < 2 || g.wanted > fewEnough {
+		return
+	}
+	// The largest group gives way first, which keeps similar ones level.
+	slices.Reverse(buying)
+	slices.SortStableFunc(buying, func(a, b *site) int { return b.pool.size() - a.pool.size() })
+	resize := func(s *site, n int) {
+		s.pool.trim(func(*site) int { return n })
+		g.ceiling.recount()
+	}
+	goal := g.shortfall()
+	for _, s := range buying {
+		for s.bought > 0 {
+			resize(s, s.bought-1)
+			if g.reseat(tightly, evenly); slices.Compare(g.shortfall(), goal) > 0 {
+				resize(s, s.bought+1)
+				break
+			}
+		}
+	}
+	g.reseat(tightly, evenly, evenlyThroughout)
 }
 
 // purchase adds the nodes that the optimiser proposes, and reports whether there were any.

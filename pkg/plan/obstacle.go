@@ -53,7 +53,7 @@ func (o Obstacle) String() string {
 	case DoesNotFit:
 		return fmt.Sprintf("on a new %s: %s", o.node(), o.Refusal)
 	case GroupClosed:
-		return "it may not grow: " + o.holdDetail() + o.until()
+		return "it may not grow" + o.until() + ": " + o.holdDetail()
 	case DidNotHelp:
 		return "a node was added for such a pod and did not help, so the group is not tried" + o.until()
 	case GroupFull:

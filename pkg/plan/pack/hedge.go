@@ -13,7 +13,7 @@ const (
 	// orders is the number of queue orders on which a fleet is judged.
 	orders = 16
 	// tolerated is the share of orders that may strand a pod at no charge: the last few are the dearest to cure.
-	tolerated = 1.0 / orders
+	tolerated = 0.5 / orders
 	// hedgeSteps bounds a hedge. A step is one node scored for one pod.
 	hedgeSteps = 60_000_000
 	// fewestTrials is how many fleets a hedge must be able to judge, to be worth starting.

@@ -34,8 +34,10 @@ func queues(pods []Arrival, items, n int) [][]int32 {
 		for i := range start {
 			start[i] = chance.Float64()
 		}
+		// The workloads of one second may have been created one after another, or all at once.
+		overlap := []float64{0.25, 1}[k%2]
 		for e, pod := range pods {
-			entries[e] = entry{pod, float64(pod.Second) + start[pod.Item] + chance.Float64()/4}
+			entries[e] = entry{pod, float64(pod.Second) + (1-overlap)*start[pod.Item] + overlap*chance.Float64()}
 		}
 		slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.at, b.at) })
 		first := k * len(pods) / n

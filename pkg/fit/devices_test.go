@@ -46,8 +46,10 @@ func TestMovedPodGivesItsDevicesBack(t *testing.T) {
 		}
 	}
 	expect("at first", false, true)
-	trial.Unplace(bound, n)
-	trial.Place(bound, trial.Query(bound).BestOf([]*fit.Host{o}))
+	if trial.Unplace(bound, n); !trial.Query(bound).Fits(o) {
+		t.Error("the pod is tied to devices that only it used")
+	}
+	trial.Place(bound, o)
 	expect("after the move", true, false)
 	trial.Revert(0)
 	expect("after reverting it", false, true)

@@ -53,10 +53,10 @@ func TestRefusalsNameTheirFigures(t *testing.T) {
 		"must run near pods matching app=web on the node, and there is none": {
 			pod(f.Joins(hostname, "app", "web")), objects{node()},
 		},
-		"must avoid pods matching app=web on the node, and there are 1": {
+		"must avoid pods matching app=web on the node, and finds 1": {
 			pod(f.Avoids(hostname, "app", "web")), objects{node(), f.Pod("p", f.On("n"), web)},
 		},
-		"1 other pods keep away pods matching app=web in " + zone + "=a": {
+		"other pods (1) keep away pods matching app=web in " + zone + "=a": {
 			pod(web), objects{node(), f.Pod("p", f.On("n"), f.Avoids(zone, "app", "web"))},
 		},
 		"would make the skew of pods matching app=web in " + zone + "=a 2, over the limit of 1": {
@@ -204,8 +204,9 @@ func TestBestPrefersEmptyHostsWithoutSoftTaints(t *testing.T) {
 		f.Node("c", "4", "16Gi"), f.Pod("q", f.On("c"), f.Requests("1", "4Gi")),
 	))
 	q := trial.Query(f.Record(pod(f.Requests("1", "4Gi"))))
-	if best, of := q.Best().Name, q.BestOf(trial.Hosts()[:2]).Name; best != "c" || of != "a" {
-		t.Errorf("got %s, and %s of the first two; want c and a", best, of)
+	first := q.Best()
+	if trial.Close(first); first.Name != "c" || q.Best().Name != "a" {
+		t.Errorf("got %s, then %s; want c, then a", first.Name, q.Best().Name)
 	}
 }
 

@@ -81,8 +81,8 @@ var wording = map[Rule]struct{ reason, remedy string }{
 	NodeFeature:        {"needs the node feature %[1]s", "use a kubelet that declares that feature"},
 	HostPort:           {"host port %[2]s/%[1]s is taken", "use another host port, or keep the pod that has it off these nodes"},
 	PodAffinity:        {"must run near pods matching %[1]s, and there is none", "start the pods that it depends on, or relax its pod affinity"},
-	PodAntiAffinity:    {"must avoid pods matching %[1]s, and there are %[3]s", "add a group in another domain, or relax the pod's anti-affinity"},
-	OthersAntiAffinity: {"%[3]s other pods keep away pods matching %[1]s", "add a group in another domain, or relax those pods' anti-affinity"},
+	PodAntiAffinity:    {"must avoid pods matching %[1]s, and finds %[3]s", "add a group in another domain, or relax the pod's anti-affinity"},
+	OthersAntiAffinity: {"other pods (%[3]s) keep away pods matching %[1]s", "add a group in another domain, or relax those pods' anti-affinity"},
 	TopologySpread: {
 		"would make the skew of pods matching %[1]s %[2]s, over the limit of %[3]s",
 		"add capacity in the domain with the fewest such pods, or raise maxSkew",

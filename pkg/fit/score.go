@@ -1,9 +1,7 @@
 package fit
 
 import (
-	"iter"
 	"math"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -69,15 +67,10 @@ func (f *nodeFilter) preferenceScore(h *Host) int {
 }
 
 // Best returns the fitting host with the highest score, the first of equals, or nil.
-func (q *Query) Best() *Host { return q.best(q.Fitting(), true) }
-
-// BestOf is Best among the given hosts.
-func (q *Query) BestOf(hosts []*Host) *Host { return q.best(slices.Values(hosts), false) }
-
-func (q *Query) best(hosts iter.Seq[*Host], checked bool) (best *Host) {
+func (q *Query) Best() (best *Host) {
 	highest := -1
-	for h := range hosts {
-		if score := q.Score(h); score > highest && (checked || q.Fits(h)) {
+	for h := range q.Fitting() {
+		if score := q.Score(h); score > highest {
 			best, highest = h, score
 		}
 	}

@@ -66,7 +66,7 @@ func (f *feed[R]) run(ctx context.Context) {
 	})
 	retry, recheck := reconnect, reconsider
 	for ctx.Err() == nil {
-		if f.served != nil && !f.everListed && !f.served(ctx) {
+		if f.tooOld(ctx) {
 			f.goWithout("")
 			sleep(ctx, versionEvery)
 			continue
@@ -77,6 +77,9 @@ func (f *feed[R]) run(ctx context.Context) {
 			retry, recheck = reconnect, reconsider
 		}
 		f.listed = false
+		if apierrors.IsForbidden(err) && f.tooOld(ctx) { // the version could not be read at first
+			continue
+		}
 		pause := &retry
 		if f.switchOff(err) {
 			pause = &recheck
@@ -85,6 +88,10 @@ func (f *feed[R]) run(ctx context.Context) {
 		}
 		sleep(ctx, pause.Step())
 	}
+}
+
+func (f *feed[R]) tooOld(ctx context.Context) bool {
+	return f.served != nil && !f.everListed && !f.served(ctx)
 }
 
 func sleep(ctx context.Context, d time.Duration) {

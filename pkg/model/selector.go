@@ -71,6 +71,9 @@ type Selector struct {
 
 // String gives the conditions on labels as kubectl would.
 func (s *Selector) String() string {
+	if len(s.Shared)+len(s.Own) == 0 && (len(s.Namespaces) > 0 || s.ByNamespaceLabels) {
+		return "any labels"
+	}
 	var selector metav1.LabelSelector
 	for _, r := range slices.Concat(s.Shared, s.Own) {
 		if _, repeated := selector.MatchLabels[r.Key]; r.Operator == metav1.LabelSelectorOpIn && len(r.Values) == 1 && !repeated {

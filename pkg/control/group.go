@@ -36,9 +36,10 @@ type group struct {
 	unknown string
 	removal plan.RemovalOptions
 
-	// write is the one write in flight or in doubt. wrote is the sequence at which the last one ended.
+	// write is the one write in flight or in doubt. The last one ended at sequence wrote, and at wroteAt.
 	write      *groupWrite
 	wrote      uint64
+	wroteAt    time.Time
 	writeRetry retry
 	// want is the last plan's increase, until it is written. extra is nodes wanted for a swap.
 	want  *plan.Increase

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
@@ -145,8 +146,16 @@ func (c *Controller) restore(text []byte) string {
 func (c *Controller) recall(g *group) bool {
 	stored, found := c.memory.unclaimed[g.name]
 	delete(c.memory.unclaimed, g.name)
-	if !found || g.write != nil || g.AskedAt.After(stored.AskedAt) || g.Ledger.lastWrite().After(stored.Ledger.lastWrite()) {
+	if !found {
 		return false
+	}
+	if g.write != nil || g.AskedAt.After(stored.AskedAt) {
+		// Whatever else is outdated, nobody else will lift this protection.
+		g.Protected = slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.Protected, stored.Protected))))
+		return false
+	}
+	if c.now.Sub(g.wroteAt) <= readLag && g.wroteAt.After(stored.Ledger.lastWrite()) {
+		stored.Ledger = g.Ledger // our last write ended after we lost the lease, or before it could be stored
 	}
 	if stored.Lesson == nil {
 		stored.Lesson = g.Lesson

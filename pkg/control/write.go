@@ -47,7 +47,7 @@ func (c *Controller) send(g *group, command Command, w *groupWrite) {
 	g.write = w
 	c.census.outdated = true
 	c.call(command, func(r Result) {
-		g.wrote = c.next()
+		g.wrote, g.wroteAt = c.next(), c.now
 		g.writeRetry.note(c.now, r.Failure)
 		c.replan()
 		if r.Failure != nil && r.Failure.Class == model.Unknown {

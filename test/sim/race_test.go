@@ -136,3 +136,21 @@ func TestADrainThatBecameUnwiseDuringAnOutageBuysNothing(t *testing.T) {
 	w.Run(time.Minute)
 	w.launched(0)
 }
+
+func TestProtectionIsLiftedByWhoeverLeadsNext(t *testing.T) {
+	s := Scenario{Flags: "--withdraw-with-scale-in-protection", Standby: true, Groups: []Group{{Name: "g", Type: "m5.large", Nodes: 1}}, Workloads: []Workload{large("app", 1)}}
+	for after := time.Duration(0); after < 2*time.Minute; after += 7 * time.Second {
+		w := play(t, s)
+		g := w.Group("g")
+		w.Run(50 * time.Second)
+		w.App("app").Scale(2)
+		w.Run(after)
+		g.SetShortage(stockOut())
+		w.App("app").Scale(4)
+		w.within(time.Minute, "the busy node is protected", func() bool { return g.instances[0].protected })
+		w.App("app").Scale(1)
+		w.Run(after / 2)
+		w.Crash(time.Second)
+		w.Settle()
+	}
+}

@@ -59,12 +59,14 @@ func TestSoak(t *testing.T) {
 			}
 		})
 		<-next
-		if !early {
-			samples = append(samples, s.sample())
+		if sample := s.sample(); !early {
+			samples = append(samples, sample)
 		}
 	}
 	t.Logf("%d rounds, %d nodes bought, %d removed, restarts %v", rounds, s.bought, len(s.Cloud.Ended()), s.restarts)
-	s.checkGrowth(samples)
+	if !t.Failed() {
+		s.checkGrowth(samples)
+	}
 }
 
 func newSoak(t *testing.T) *soak {
@@ -83,7 +85,7 @@ func newSoak(t *testing.T) *soak {
 	flags := slices.Concat(quickScaleDown, quickFailover, []string{"--scale-down-utilization-threshold=0.8", "--scale-down-unneeded-time=3s", "--max-drain-parallelism=4"})
 	s.start("a", flags...)
 	s.awaitLeader("a")
-	s.start("b", flags...)
+	s.awaitHealthy(s.start("b", flags...))
 	return s
 }
 
@@ -103,14 +105,10 @@ func (s *soak) round(disturb func()) {
 	disturb()
 	s.settle(nodes, s.workloads...)
 
-	launched := len(s.Cloud.Ended())
 	for _, w := range s.workloads {
 		s.awaitDesired(w.Group, nodesFor(w))
-		launched += len(s.Cloud.Instances(w.Group))
 	}
-	if launched != s.bought {
-		s.Errorf("%d instances were launched, where the loads needed %d", launched, s.bought)
-	}
+	s.launchedExactly(s.bought)
 	s.checkSafety()
 }
 
@@ -128,10 +126,11 @@ func (s *soak) restartAPIServer() {
 
 func (s *soak) restartProxy() {
 	s.restarts["proxy"]++
-	proxy := s.leading().Proxy
-	proxy.Kill()
+	r := s.leading()
+	r.Proxy.Kill()
 	time.Sleep(time.Second)
-	s.must(proxy.Start())
+	s.must(r.Proxy.Start())
+	s.eventually("the proxy is back", func() bool { status, _ := get(r.ProxyMetrics, "/healthz"); return status != 0 })
 }
 
 func (s *soak) restartLeader() {
@@ -140,6 +139,7 @@ func (s *soak) restartLeader() {
 	old.Core.Kill()
 	s.eventually("the standby leads", func() bool { return s.leading() != old })
 	s.must(old.Core.Start())
+	s.awaitHealthy(old)
 }
 
 // allowance is by how much a gauge may rise: a share of its value, and an amount for noise.

@@ -186,6 +186,18 @@ func (w *world) boughtExactly(group string, nodes int) {
 	}
 }
 
+// launchedExactly checks how many instances there have ever been.
+func (w *world) launchedExactly(want int) {
+	w.Helper()
+	launched := len(w.Cloud.Ended())
+	for _, g := range w.Cloud.Groups() {
+		launched += len(w.Cloud.Instances(g.Name))
+	}
+	if launched != want {
+		w.Errorf("%d instances were launched, where the loads needed %d", launched, want)
+	}
+}
+
 // get returns the status and body of a page, or zero if there is no answer.
 func get(address, path string) (int, string) {
 	response, err := (&http.Client{Timeout: 10 * time.Second}).Get("http://" + address + path)

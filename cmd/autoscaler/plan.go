@@ -78,7 +78,7 @@ func readFile(c *cobra.Command, files *offline.Files, name string) error {
 	if name == "-" {
 		return files.Read(c.Context(), "standard input", c.InOrStdin())
 	}
-	file, err := os.Open(name) //nolint:gosec // Reading the files that the user names is the command's purpose.
+	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}

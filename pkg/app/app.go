@@ -56,7 +56,7 @@ func Run(ctx context.Context, o *options.Options, log *slog.Logger) error {
 		return fmt.Errorf("find this replica's name: %w", err)
 	}
 	o.Control.Self = model.PodKey{Namespace: cmp.Or(os.Getenv("POD_NAMESPACE"), o.Namespace), Name: cmp.Or(os.Getenv("POD_NAME"), hostname)}
-	o.Control.Seed = rand.Uint64() //nolint:gosec // It only breaks ties for the random expander.
+	o.Control.Seed = rand.Uint64()
 	a := &app{
 		options: o, log: log, kube: client, store: client.Store(o.Namespace, o.StatusConfigMap),
 		interner: ingest.New(), reporter: report.New(o.Report(), log),

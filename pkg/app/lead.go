@@ -24,7 +24,7 @@ var errNotLeading = errors.New("this replica does not hold the lease")
 type leadership struct {
 	mu sync.Mutex
 	// term is nil while not leading.
-	term     context.Context //nolint:containedctx // It is the lease's lifetime, not a call's.
+	term     context.Context
 	inFlight sync.WaitGroup
 
 	// access carries the latest change of AWS access from the loop, which alone touches lacking.
@@ -54,10 +54,17 @@ func (l *leadership) write(do func(context.Context) error) error {
 	return do(ctx)
 }
 
-func (l *leadership) setTerm(term context.Context) {
+func (l *leadership) beginTerm(term context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.term = term
+}
+
+// endTerm admits no further write, and leaves those in flight alone.
+func (l *leadership) endTerm() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.term = nil
 }
 
 func (l *leadership) noteAccess(ok bool) {
@@ -140,7 +147,7 @@ func (a *app) weighAccess(ctx context.Context, willing chan<- context.Context) {
 func (a *app) serveTerm(held context.Context, resign <-chan struct{}) {
 	term, cancel := context.WithCancel(held)
 	defer cancel()
-	a.lead.setTerm(term)
+	a.lead.beginTerm(term)
 	a.log.Info("Leading")
 	a.send(control.LeadChanged{Leading: true})
 	select {
@@ -148,7 +155,7 @@ func (a *app) serveTerm(held context.Context, resign <-chan struct{}) {
 		a.log.Warn("Lost the lease; standing by")
 	case <-resign:
 	}
-	a.lead.setTerm(nil)
+	a.lead.endTerm()
 	defer time.AfterFunc(finishWrites, cancel).Stop()
 	a.lead.inFlight.Wait()
 	a.send(control.LeadChanged{Leading: false})

@@ -133,7 +133,7 @@ func (o *Outlook) shrink(shrinkage *plan.Shrinkage, prices map[string]float64) {
 func names(pods []*model.Pod) []string {
 	all := make([]string, len(pods))
 	for i, pod := range pods {
-		all[i] = pod.PodKey.String()
+		all[i] = pod.String()
 	}
 	return all
 }

@@ -112,7 +112,7 @@ func TestEachFailureIsNamedAlikeEverywhere(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newPod(t, fakeaws.Options{})
 			c.setUp(p)
-			problem := p.start().awaitProblem(c.code)
+			problem := p.start().awaitProblem(c.code).Problem
 			p.mentions(problem.Error(), c.mentions...)
 			p.mentions(string(manual), "\n### "+string(c.code)+"\n")
 			if got, _ := diagnosis.FromError(p.readGroups()); got.Code != c.code || got.Fix != problem.Fix || got.Fix == "" {
@@ -170,7 +170,7 @@ func TestDeniedWriteIsAProblemThatReadsDoNotHide(t *testing.T) {
 	if p.resize(1) == nil || p.readGroups() != nil {
 		t.Fatal("want the write refused and the read answered")
 	}
-	p.mentions(p.awaitProblem(diagnosis.AccessDenied).Cause, "autoscaling:SetDesiredCapacity")
+	p.mentions(p.awaitProblem(diagnosis.AccessDenied).Problem.Cause, "autoscaling:SetDesiredCapacity")
 	if r := p.report(); !r.Ready || r.OK || p.logged("msg=write", "result=access-denied", "group=workers") != 1 {
 		t.Errorf("got %+v", r)
 	}

@@ -59,7 +59,8 @@ func newMetrics(link *identity.Link) *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.01, 2, 12),
 		}, []string{"service"}),
 	}
-	m.registry.MustRegister(m.requests, m.upstream, reportCollector{link}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(m.requests, m.upstream, reportCollector{link},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 

@@ -106,7 +106,7 @@ func TestEndpointThatIsAProxyIsNamed(t *testing.T) {
 	other := healthyPod(t)
 	p := newPod(t, fakeaws.Options{}).withIRSA()
 	p.setenv("AWS_ENDPOINT_URL=" + other.server.URL())
-	p.mentions(p.start().awaitProblem(diagnosis.BadConfig).Fix, "AWS_ENDPOINT_URL")
+	p.mentions(p.start().awaitProblem(diagnosis.BadConfig).Problem.Fix, "AWS_ENDPOINT_URL")
 }
 
 func TestIdentityIsLearnedOnceSTSAnswers(t *testing.T) {

@@ -238,15 +238,13 @@ func (p *pod) awaitOK() *pod {
 	return p
 }
 
-func (p *pod) awaitProblem(code diagnosis.Code) (problem diagnosis.Problem) {
+func (p *pod) awaitProblem(code diagnosis.Code) (r diagnosis.Report) {
 	p.Helper()
 	p.await(string(code), func() bool {
-		if r := p.report(); r.Problem != nil {
-			problem = *r.Problem
-		}
-		return problem.Code == code
+		r = p.report()
+		return r.Problem != nil && r.Problem.Code == code
 	})
-	return problem
+	return r
 }
 
 func (p *pod) notes(code diagnosis.Code) []diagnosis.Problem {

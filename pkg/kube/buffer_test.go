@@ -38,14 +38,15 @@ func (api *bufferAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer api.Unlock()
 	w.Header().Set("Content-Type", "application/json")
 	text, found := api.objects[r.URL.Path]
-	if code, err := strconv.Atoi(text); r.Method == http.MethodPatch {
+	switch code, err := strconv.Atoi(text); {
+	case r.Method == http.MethodPatch:
 		body, _ := io.ReadAll(r.Body)
 		api.patches = append(api.patches, r.URL.Path+" "+string(body))
-	} else if err == nil {
+	case err == nil:
 		w.WriteHeader(code)
-	} else if !found {
+	case !found:
 		w.WriteHeader(http.StatusNotFound)
-	} else {
+	default:
 		body, _ := yaml.YAMLToJSON([]byte(text))
 		_, _ = w.Write(body)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -111,14 +112,14 @@ func TestEvictionsLeaveOutWhatCannotBeEvicted(t *testing.T) {
 	in := shrinkInput(fourCores("n"), appPod("app", "n", "1m"), appPod("ending", "n", "1m", deletedAgo(0)), appPod("stuck", "n", "1m", deletedAgo(time.Hour)),
 		appPod("static", "n", "1m", asMirror), appPod("dns", "n", "1m", asDaemon), appPod("filler", "n", "1m", fixture.Priority(-20)))
 	applications, daemons, expendables := Evictions(in, in.Cluster.PodsOn("n"))
-	got := ""
+	var words []string
 	for _, pods := range [][]*model.Pod{applications, daemons, expendables} {
 		for _, pod := range pods {
-			got += pod.Name + " "
+			words = append(words, pod.Name)
 		}
-		got += "/ "
+		words = append(words, "/")
 	}
-	if want := "app ending / dns / filler / "; got != want {
+	if got, want := strings.Join(words, " "), "app ending / dns / filler /"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -37,7 +37,7 @@ func (in *Input) budgetBlocker(pods []*model.Pod, excused func(*model.Budget) bo
 			}
 			return &Kept{Code: KeepManyBudgets, Pod: pod, Subject: strings.Join(names, ", ")}
 		case len(budgets) == 1 && budgets[0].Allowed < 1 && !excused(budgets[0]):
-			return &Kept{Code: KeepBudget, Pod: pod, Subject: budgets[0].Key.String()}
+			return &Kept{Code: KeepBudget, Pod: pod, Subject: budgets[0].String()}
 		}
 	}
 	return nil
@@ -92,7 +92,7 @@ func (d disruptions) forbid(in *Input, node string) *Kept {
 		for _, budget := range in.budgetsFor(pod) {
 			left := max(int(budget.Allowed)-d[budget], 0)
 			if alone := d[budget] == 0 && left > 0; needed[budget] > left && !alone {
-				return &Kept{Code: KeepBudgetInUse, Pod: pod, Subject: budget.Key.String(), Have: float64(left), Limit: float64(needed[budget])}
+				return &Kept{Code: KeepBudgetInUse, Pod: pod, Subject: budget.String(), Have: float64(left), Limit: float64(needed[budget])}
 			}
 		}
 	}

@@ -39,8 +39,11 @@ image: packer $(addprefix programs-,$(IMAGE_PLATFORMS)) ## Push the images to RE
 	$(call PACK,$(if $(REGISTRY),push,save)) -registry '$(or $(REGISTRY),$(LOCAL_REGISTRY))' -platforms '$(IMAGE_PLATFORMS)' -out $(DIST)
 
 release: need-helm packer $(addprefix programs-,$(PLATFORMS)) ## Write binaries, images, the chart, SBOMs and checksums to dist/release
-	rm -rf $(DIST)/release
-	helm package charts/outrigger --destination "$(DIST)/release"
+	rm -rf $(DIST)/release $(CACHE)/chart
+	@# Helm packs the files' times, which differ between checkouts.
+	cp -R charts/outrigger $(CACHE)/chart
+	TZ=UTC find $(CACHE)/chart -exec touch -t 200001010000 {} +
+	helm package $(CACHE)/chart --destination "$(DIST)/release"
 	$(if $(filter linux_%,$(PLATFORMS)),$(call PACK,save) -registry $(LOCAL_REGISTRY) -platforms '$(filter linux_%,$(PLATFORMS))' -out $(DIST)/release)
 	$(call PACK,bundle) -platforms '$(PLATFORMS)' -out $(DIST)/release
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"reflect"
@@ -197,4 +198,25 @@ func TestTheSameInputGivesTheSamePlan(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAFleetTooLargeToReplayIsBoughtOnce(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		w := newGrowWorld(t, seed)
+		for _, name := range []string{"c6i.2xlarge", "m6a.2xlarge", "r6a.2xlarge"} {
+			w.group(name, name)
+		}
+		workloads := w.services(w.chance, 120, 50)
+		w.put(slices.Concat(workloads...)...)
+		w.ask()
+		if nodes, _, price := w.fleet(); nodes <= sampleSize || price > 1.15*w.priceFloor(workloads) {
+			t.Errorf("seed %d: %d nodes at %.2f of the floor", seed, nodes, price/w.priceFloor(workloads))
+		}
+		asked := w.buysNothing("straight after the purchase")
+		w.readyAll(w.Now)
+		if err := errors.Join(asked, w.buysNothing("once the nodes are ready")); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
 }

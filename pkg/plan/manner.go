@@ -2,6 +2,7 @@ package plan
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/fit"
@@ -41,6 +42,12 @@ func (g *grower) seatAll(m manner, order []*class) {
 	usher := usher{grower: g, manner: m, berths: slices.Concat(g.filling, g.empty)}
 	if m == evenlyThroughout {
 		usher.berths = append(g.busyBerths(), usher.berths...)
+	}
+	if m != tightly && len(usher.berths) > sampleSize {
+		// A sample must have every shape of node, and in their own order the commonest come last.
+		rand.New(rand.NewPCG(1, 1)).Shuffle(len(usher.berths), func(i, j int) {
+			usher.berths[i], usher.berths[j] = usher.berths[j], usher.berths[i]
+		})
 	}
 	for sweep, before := 0, -1; sweep < maxSweeps && len(g.seats) > before; sweep++ {
 		before = len(g.seats)
@@ -91,9 +98,12 @@ type usher struct {
 	berths []*berth
 	cursor int
 	sample []*berth
+	// misses counts the fruitless returns of the present class to the busy hosts.
+	misses int
 }
 
 func (u *usher) seat(c *class) {
+	u.misses = 0
 	if u.manner != evenlyThroughout {
 		u.fillBusy(c)
 	}
@@ -124,11 +134,27 @@ func (u *usher) fillBusy(c *class) {
 	}
 }
 
-// takeAndRetry seats a pod on a new host, which may open the way back to busy ones in other zones.
+// takeAndRetry seats a pod on a new host. If that raises the minimum of its spread, it may open the way
+// back to busy hosts in other zones. Once that has twice led nowhere, they are taken to be full.
 func (u *usher) takeAndRetry(c *class, b *berth) {
-	if u.take(c, b); u.manner != evenlyThroughout && mayUnblock(c) {
-		u.fillBusy(c)
+	const maxMisses = 2
+	before := spreadFloor(c)
+	if u.take(c, b); u.manner == evenlyThroughout || u.misses == maxMisses || spreadFloor(c) == before {
+		return
 	}
+	seated := c.seated
+	if u.fillBusy(c); c.seated > seated {
+		u.misses = 0
+	} else {
+		u.misses++
+	}
+}
+
+func spreadFloor(c *class) (sum int) {
+	for _, spread := range c.query.Spreads() {
+		sum += spread.Min()
+	}
+	return sum
 }
 
 // fillFirst gives each pod the first berth that takes it.

@@ -44,18 +44,6 @@ func newTriage(in *Input) triage {
 	return t
 }
 
-// pendingPods returns the unbound pods for which room must be kept, delayed ones included.
-func pendingPods(in *Input) []*model.Pod {
-	var pods []*model.Pod
-	t := newTriage(in)
-	for _, pod := range in.Cluster.Unbound() {
-		if e := t.excuse(pod); e == noExcuse || e == isTooYoung {
-			pods = append(pods, pod)
-		}
-	}
-	return pods
-}
-
 func (t triage) excuse(pod *model.Pod) excuse {
 	config, scheduler := t.in.Config, schedulerOf(pod)
 	switch {

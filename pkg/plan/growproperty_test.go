@@ -89,7 +89,7 @@ func (w *growWorld) buysNothing(when string) error {
 // zone than was hoped for is a fair reason to buy again.
 func (w *growWorld) launchAsPlanned() {
 	g := newGrower(w.Input, &Growth{})
-	if !g.prepare(pendingPods(w.Input)) {
+	if !g.prepare(newTriage(w.Input).sort(g.growth)) {
 		return
 	}
 	for _, p := range g.pools {

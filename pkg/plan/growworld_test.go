@@ -56,7 +56,7 @@ func templateTag(key, value string) func(*groupSpec) {
 func (w *growWorld) group(name, types string, options ...func(*groupSpec)) *Group {
 	const region = "us-east-1"
 	spec := groupSpec{model.Group{Name: name, Zones: []string{"a"}, Tags: map[string]string{}}, model.Definition{Region: region}}
-	for _, typeName := range strings.Fields(types) {
+	for typeName := range strings.FieldsSeq(types) {
 		it, ok := catalog.BuiltinType(typeName)
 		if !ok {
 			w.t.Fatalf("no instance type %s", typeName)

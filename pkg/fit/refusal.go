@@ -118,10 +118,10 @@ func (r Refusal) String() string {
 func (r Refusal) Remedy() string { return wording[r.Rule].remedy }
 
 func (r Refusal) figure(n int64) string {
-	switch {
-	case r.Rule == Resource:
+	switch r.Rule {
+	case Resource:
 		return model.FormatAmount(r.Subject, n)
-	case r.Rule == StorageCapacity:
+	case StorageCapacity:
 		return model.FormatAmount(model.Storage, n)
 	}
 	return strconv.FormatInt(n, 10)

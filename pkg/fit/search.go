@@ -3,6 +3,7 @@ package fit
 import (
 	"iter"
 	"math/bits"
+	"slices"
 	"sort"
 )
 
@@ -73,9 +74,9 @@ func (x *roomIndex) roomy(block int, need room) (found uint64) {
 		return 0
 	}
 	hosts := x.hosts[block*blockSize : min(len(x.hosts), (block+1)*blockSize)]
-	for i := len(hosts) - 1; i >= 0; i-- {
+	for _, r := range slices.Backward(hosts) {
 		// The sign bit is set if either is short. A branch here would be mispredicted half the time.
-		found = found<<1 | uint64(^((hosts[i].cpu-need.cpu)|(hosts[i].memory-need.memory)))>>63
+		found = found<<1 | uint64(^((r.cpu-need.cpu)|(r.memory-need.memory)))>>63
 	}
 	if found == 0 && x.loose[block] {
 		bound := noRoom

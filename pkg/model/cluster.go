@@ -20,10 +20,6 @@ type Namespace struct {
 	Labels Labels
 }
 
-func (*Pod) table(c *Cluster) *table[*Pod]             { return &c.pods }
-func (*Node) table(c *Cluster) *table[*Node]           { return &c.nodes }
-func (*Namespace) table(c *Cluster) *table[*Namespace] { return &c.namespaces }
-
 // NewCluster returns an empty cluster.
 func NewCluster() *Cluster {
 	c := &Cluster{}

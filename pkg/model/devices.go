@@ -56,11 +56,6 @@ type devices struct {
 	deviceUsers sets[Key, *Pod]
 }
 
-func (*DeviceClaim) table(c *Cluster) *table[*DeviceClaim]         { return &c.deviceClaims }
-func (*DeviceSlice) table(c *Cluster) *table[*DeviceSlice]         { return &c.deviceSlices }
-func (*DeviceClass) table(c *Cluster) *table[*DeviceClass]         { return &c.deviceClasses }
-func (*DeviceTaintRule) table(c *Cluster) *table[*DeviceTaintRule] { return &c.taintRules }
-
 func (d *devices) init() {
 	d.deviceClasses.effect, d.taintRules.effect = DevicesChanged, DevicesChanged
 	d.deviceClaims = table[*DeviceClaim]{effect: DevicesChanged, index: d.indexDeviceClaim}

@@ -127,14 +127,6 @@ type storage struct {
 	attachmentsOn sets[string, *VolumeAttachment]
 }
 
-func (*Claim) table(c *Cluster) *table[*Claim]                       { return &c.claims }
-func (*Volume) table(c *Cluster) *table[*Volume]                     { return &c.volumes }
-func (*StorageClass) table(c *Cluster) *table[*StorageClass]         { return &c.classes }
-func (*Driver) table(c *Cluster) *table[*Driver]                     { return &c.drivers }
-func (*NodeDrivers) table(c *Cluster) *table[*NodeDrivers]           { return &c.nodeDrivers }
-func (*StorageCapacity) table(c *Cluster) *table[*StorageCapacity]   { return &c.capacities }
-func (*VolumeAttachment) table(c *Cluster) *table[*VolumeAttachment] { return &c.attachments }
-
 func (s *storage) init() {
 	s.claims.effect, s.classes.effect = StorageChanged, StorageChanged
 	s.drivers.effect, s.nodeDrivers.effect = StorageChanged, StorageChanged

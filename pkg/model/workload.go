@@ -66,15 +66,6 @@ type workloads struct {
 	expected []*DaemonSet
 }
 
-func (*Budget) table(c *Cluster) *table[*Budget]           { return &c.budgets }
-func (*DaemonSet) table(c *Cluster) *table[*DaemonSet]     { return &c.daemonSets }
-func (*ReplicaSet) table(c *Cluster) *table[*ReplicaSet]   { return &c.replicaSets }
-func (*StatefulSet) table(c *Cluster) *table[*StatefulSet] { return &c.statefulSets }
-func (*Job) table(c *Cluster) *table[*Job]                 { return &c.jobs }
-func (*ReplicationController) table(c *Cluster) *table[*ReplicationController] {
-	return &c.replicationControllers
-}
-
 func (w *workloads) init() {
 	w.budgets = table[*Budget]{effect: BudgetChanged, index: w.indexBudget}
 	w.daemonSets = table[*DaemonSet]{effect: DaemonSetChanged, index: func(_, _ *DaemonSet) Effect {

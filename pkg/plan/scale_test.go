@@ -55,9 +55,16 @@ func (s scaleShape) world(t testing.TB, nodes int, idle bool) *growWorld {
 		group := w.Groups[i%(s.groups/3)*3+zoneOf(i)]
 		group.Nodes = append(group.Nodes, Member{Name: nameOf(i), ListPrice: 0.5, Price: 0.5})
 	}
+	var first *model.Pod
 	for i := range 30 * nodes {
 		node, workload := i*7919%nodes, i/s.replicas
-		s.add(w, workload, i, scaleZones[zoneOf(node)], fixture.On(nameOf(node)),
+		if i%s.replicas > 0 && !s.stateful { // a copy takes a tenth of the time
+			replica := *first
+			replica.Name, replica.UID, replica.Node = fmt.Sprint(first.Name, "-", i), fmt.Sprintf("%036d", i), w.Cluster.Hosts()[node].Node.Name
+			w.Cluster.Apply(model.Put[*model.Pod]{Record: &replica})
+			continue
+		}
+		first = s.add(w, workload, i, scaleZones[zoneOf(node)], fixture.On(nameOf(node)),
 			fixture.Requests(fmt.Sprint(100+workload*37%400, "m"), fmt.Sprint(200+workload%997, "Mi")))
 	}
 	if factor := nodes / 5000; s.pending > 1 && factor > 1 {
@@ -76,7 +83,7 @@ func (s scaleShape) world(t testing.TB, nodes int, idle bool) *growWorld {
 	return w
 }
 
-func (s scaleShape) add(w *growWorld, workload, serial int, zone string, options ...fixture.PodOption) {
+func (s scaleShape) add(w *growWorld, workload, serial int, zone string, options ...fixture.PodOption) *model.Pod {
 	app := fmt.Sprint("app-", workload)
 	name := fmt.Sprint(app, "-", serial)
 	options = append(options, fixture.Labels("app", app), fixture.OwnedBy("ReplicaSet", app))
@@ -89,7 +96,9 @@ func (s scaleShape) add(w *growWorld, workload, serial int, zone string, options
 	case s.ruled && workload%6 == 3:
 		options = append(options, fixture.Avoids(corev1.LabelHostname, "app", app))
 	}
-	fixture.Add(w.Cluster, fixture.Pod(name, options...))
+	pod := fixture.Record(fixture.Pod(name, options...))
+	w.Cluster.Apply(model.Put[*model.Pod]{Record: pod})
+	return pod
 }
 
 func liveMiB() float64 {

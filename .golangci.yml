@@ -116,7 +116,10 @@ linters:
           files: ["**/cmd/**", "**/pkg/**", "!$test"]
           deny:
             - {pkg: "github.com/outrigger-autoscaler/outrigger/test", desc: test code is not shipped}
-            - {pkg: "k8s.io/client-go/informers", desc: it links every API group and costs resident memory}
+            - {pkg: "k8s.io/client-go/informers", desc: &heavy it links every API group and costs resident memory}
+            - {pkg: "k8s.io/client-go/kubernetes$", desc: *heavy}
+            - {pkg: "k8s.io/client-go/tools/leaderelection", desc: *heavy}
+            - {pkg: "k8s.io/client-go/tools/record", desc: *heavy}
 
         # Data flows one way: each package may import only those before it.
         shared:

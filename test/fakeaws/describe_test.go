@@ -42,8 +42,8 @@ func TestTemplatesImagesAndTypesDecode(t *testing.T) {
 func TestPricesDecode(t *testing.T) {
 	cloud, config := start(t, fakeaws.Options{})
 	products := must(pricing.NewFromConfig(config).GetProducts(t.Context(), &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"),
-		Filters: []pricingtypes.Filter{{Type: "TERM_MATCH", Field: new("instanceType"), Value: new("m5.large")}}})).PriceList
-	if len(products) != 1 || !strings.Contains(products[0], `"USD":"0.0960000000"`) {
+		Filters: []pricingtypes.Filter{{Type: "ANY_OF", Field: new("instanceType"), Value: new("m5.large,m5.xlarge")}}})).PriceList
+	if len(products) != 2 || !strings.Contains(products[0], `"USD":"0.0960000000"`) {
 		t.Errorf("products: %v", products)
 	}
 	cloud.SetSpotPrice("m5.large", "us-east-1a", 0.04)

@@ -57,13 +57,17 @@ func (c *Cloud) productAttributes(t catalog.InstanceType) map[string]string {
 	}
 }
 
-type productFilter struct{ Field, Value string }
+type productFilter struct{ Type, Field, Value string }
 
 // rejects ignores letter case, as the Price List service does.
 func (f productFilter) rejects(attributes map[string]string) bool {
+	wanted := []string{f.Value}
+	if f.Type == "ANY_OF" {
+		wanted = strings.Split(f.Value, ",")
+	}
 	for name, value := range attributes {
 		if strings.EqualFold(name, f.Field) {
-			return !strings.EqualFold(value, f.Value)
+			return !slices.ContainsFunc(wanted, func(w string) bool { return strings.EqualFold(value, w) })
 		}
 	}
 	return true

@@ -84,8 +84,8 @@ func TestAWSsFiguresReplaceTheTables(t *testing.T) {
 	p := healthyPod(t)
 	p.cloud.SetPrice("m5.large", 0.5)
 	p.await("AWS's price", func() bool {
-		prices, err := fetch.OnDemandPrices(t.Context(), p.pricing(), "us-east-1", "m5.large")
-		return err == nil && prices["m5.large"].Amount == 0.5 && prices["m5.large"].Source == catalog.SourceAWS
+		prices, err := fetch.OnDemandPrices(t.Context(), p.pricing(), "us-east-1", "m5.large", "c5.large", "mac2.metal")
+		return err == nil && prices["m5.large"].Amount == 0.5 && prices["c5.large"].Source == catalog.SourceAWS && prices["mac2.metal"].Estimated
 	})
 	p.await("AWS's type", func() bool {
 		_, origin, err := fetch.InstanceTypes(t.Context(), p.ec2(), "m5.large")

@@ -96,16 +96,24 @@ func (q *Query) Fitting() iter.Seq[*Host] {
 		}
 		t := q.trial
 		q.cursor = t.rooms.resume(q.cursor)
+		barred := make([]area, 0, 4)
 		for block := q.cursor.block; block < len(t.rooms.blocks); block++ {
-			for left := q.candidates(block); left != 0; {
+			skipped := hostsIn(barred, block)
+			if skipped == ^uint64(0) {
+				continue
+			}
+			for left := q.candidates(block) &^ skipped; left != 0; {
 				i := block*blockSize + bits.TrailingZeros64(left)
 				left &= left - 1
 				switch {
 				case i >= len(t.hosts):
 				case !q.Fits(t.hosts[i]):
-					left &^= q.refusedAlike(t.hosts[i])
+					barred = q.bar(barred, t.hosts[i])
+					left &^= hostsIn(barred, block)
 				case !yield(t.hosts[i]):
 					return
+				default:
+					barred = barred[:0] // the caller may have placed a pod
 				}
 			}
 		}
@@ -133,16 +141,38 @@ func (q *Query) candidates(block int) uint64 {
 	return possible
 }
 
-// refusedAlike returns hosts of the same block that a rule about the host's zone, or the like, refuses too.
-func (q *Query) refusedAlike(h *Host) (hosts uint64) {
+// area is a zone or the like: one of the first few domains of a topology.
+type area struct {
+	topology *topology
+	domain   domain
+}
+
+// bar adds the areas of a host that the pod's rules refuse as a whole. Names tend to follow subnets,
+// so without this a search would try a third of the cluster before it reached the next zone.
+func (q *Query) bar(barred []area, h *Host) []area {
+	add := func(y *topology) {
+		if a := (area{y, y.domain(h)}); a.domain < fewDomains && !slices.Contains(barred, a) {
+			barred = append(barred, a)
+		}
+	}
 	for _, s := range q.spreads {
 		if s.skew(h) > int(s.MaxSkew) {
-			hosts |= s.tally.topology.neighbours(h)
+			add(s.tally.topology)
 		}
 	}
 	for _, tally := range q.antiAffinity {
 		if tally.near(h) > 0 {
-			hosts |= tally.topology.neighbours(h)
+			add(tally.topology)
+		}
+	}
+	return barred
+}
+
+// hostsIn returns those of a block's hosts that are known to be in the areas.
+func hostsIn(areas []area, block int) (hosts uint64) {
+	for _, a := range areas {
+		if block < len(a.topology.members) {
+			hosts |= a.topology.members[block][a.domain]
 		}
 	}
 	return hosts

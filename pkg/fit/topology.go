@@ -62,14 +62,6 @@ func (y *topology) examine(h *Host) domain {
 	return d
 }
 
-// neighbours returns some hosts of the same block and domain.
-func (y *topology) neighbours(h *Host) uint64 {
-	if d := y.domain(h); d < fewDomains && !h.added {
-		return y.members[h.Index/blockSize][d]
-	}
-	return 0
-}
-
 // forget makes way for a new host, whose index an earlier one may have had.
 func (y *topology) forget(h *Host) { y.of = append(y.of[:h.Index], unexamined) }
 

@@ -21,14 +21,35 @@ func (r room) max(o room) room      { return room{max(r.cpu, o.cpu), max(r.memor
 
 // roomIndex lets a search skip full hosts without touching them.
 type roomIndex struct {
-	hosts []room
-	// blocks bounds from above the room of each block's hosts. A search that is misled by a loose bound tightens it.
-	blocks []room
-	loose  []bool
+	hosts  []room
+	blocks []bound
 	// gains lists the hosts that gained room, with both fields ascending: a gain makes earlier gains of
 	// later hosts irrelevant, as a search that goes back for it will pass them.
 	gains []gain
 	clock int
+}
+
+// bound limits from above the room of a block's hosts. A search that is misled by it makes it exact.
+type bound struct {
+	most room
+	// front, unless nil, is rooms of which one holds that of each host. Where some hosts have only CPU
+	// left and others only memory, it says much more than the most of each.
+	front []room
+}
+
+func (b *bound) covers(need room) bool {
+	for _, r := range b.front {
+		if r.holds(need) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *bound) widen(r room) {
+	if b.most = b.most.max(r); b.front != nil && !b.covers(r) {
+		b.front = append(slices.DeleteFunc(b.front, r.holds), r)
+	}
 }
 
 type gain struct{ at, host int }
@@ -40,14 +61,14 @@ func (x *roomIndex) update(h *Host) {
 	}
 	if h.Index == len(x.hosts) {
 		if x.hosts = append(x.hosts, noRoom); h.Index%blockSize == 0 {
-			x.blocks, x.loose = append(x.blocks, noRoom), append(x.loose, false)
+			x.blocks = append(x.blocks, bound{most: noRoom})
 		}
 	}
 	if !x.hosts[h.Index].holds(r) {
-		x.blocks[h.Index/blockSize] = x.blocks[h.Index/blockSize].max(r)
+		x.blocks[h.Index/blockSize].widen(r)
 		x.noteGain(h)
 	}
-	x.hosts[h.Index], x.loose[h.Index/blockSize] = r, true
+	x.hosts[h.Index] = r
 }
 
 func (x *roomIndex) noteGain(h *Host) {
@@ -70,20 +91,21 @@ func (x *roomIndex) resume(c cursor) cursor {
 
 // roomy returns a bit for each host of a block that has the room.
 func (x *roomIndex) roomy(block int, need room) (found uint64) {
-	if !x.blocks[block].holds(need) {
+	b := &x.blocks[block]
+	if !b.most.holds(need) || b.front != nil && !b.covers(need) {
 		return 0
 	}
 	hosts := x.hosts[block*blockSize : min(len(x.hosts), (block+1)*blockSize)]
-	for _, r := range slices.Backward(hosts) {
+	for i, r := range hosts {
 		// The sign bit is set if either is short. A branch here would be mispredicted half the time.
-		found = found<<1 | uint64(^((r.cpu-need.cpu)|(r.memory-need.memory)))>>63
+		short := (r.cpu - need.cpu) | (r.memory - need.memory)
+		found |= uint64(^short) >> 63 << (i % blockSize)
 	}
-	if found == 0 && x.loose[block] {
-		bound := noRoom
+	if found == 0 {
+		*b = bound{most: noRoom, front: append(b.front[:0], noRoom)}
 		for _, r := range hosts {
-			bound = bound.max(r)
+			b.widen(r)
 		}
-		x.blocks[block], x.loose[block] = bound, false
 	}
 	return found
 }

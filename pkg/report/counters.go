@@ -74,7 +74,7 @@ func (c *counters) defineShared() {
 	histogram := func(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
 		return keep(&c.shared, prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: shared + name, Help: help, Buckets: buckets}, labels))
 	}
-	c.errors = counter("errors_total", "Failed calls to AWS, and failed evictions, removals and watches.", "type")
+	c.errors = counter("errors_total", "Failed reads and resizes of groups, failed removals and broken watches.", "type")
 	c.scaledUp = counter("scaled_up_nodes_total", "Nodes requested.", resource, gpu, drivers)
 	c.scaledDown = counter("scaled_down_nodes_total", "Nodes removed.", "reason", resource, gpu, drivers)
 	c.failedScaleUps = counter("failed_scale_ups_total", "Scale-ups that failed.", "reason", resource, gpu, drivers)
@@ -119,7 +119,9 @@ func keep[C prometheus.Collector](in *[]prometheus.Collector, c C) C {
 
 func (c *counters) countCall(operation, status string, took time.Duration) {
 	c.calls.WithLabelValues(operation, status).Observe(took.Seconds())
-	if status != "success" {
+	// Other calls are optional, and one that the usual IAM policy denies must not trip an alert on errors.
+	essential := operation == "DescribeAutoScalingGroups" || operation == "SetDesiredCapacity" || operation == "TerminateInstanceInAutoScalingGroup"
+	if essential && status != "success" {
 		c.errors.WithLabelValues(cloudProviderError).Inc()
 	}
 }

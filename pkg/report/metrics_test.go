@@ -81,6 +81,7 @@ func eventful(r *Reporter, v *control.View) {
 	v.Needs = append(v.Needs, unserved(nil, plan.Obstacle{Code: plan.CoreLimit}))
 	v.Nodes = append(v.Nodes, control.NodeView{Node: node("f"), Kept: &plan.Kept{Code: plan.KeepClusterMinimum, Subject: "GiB of memory"}})
 	r.ObserveAWS("SetDesiredCapacity", "Throttling", time.Second)
+	r.ObserveAWS("DescribeInstanceRefreshes", "AccessDenied", time.Second)
 	r.Observe(v, []control.Decision{
 		{At: now, Kind: control.ScaledUp, Group: "web", Nodes: 3, Pods: pods("p", 2)},
 		{At: now, Kind: control.ScaledUp, Group: "gpu", Nodes: 2},

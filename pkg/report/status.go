@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v2"
+	"sigs.k8s.io/yaml"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/control"
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
@@ -24,52 +24,52 @@ const (
 	maxStatusMessage  = 4096
 )
 
-// The status has Cluster Autoscaler's keys, in its order, and no others: some readers parse it strictly,
-// and more of them grep it.
+// The status has Cluster Autoscaler's keys, sorted as it sorts them, and no others: some readers parse it
+// strictly, and more of them grep it.
 type (
 	status struct {
-		Time        string        `yaml:"time"`
-		State       string        `yaml:"autoscalerStatus"`
-		Message     string        `yaml:"message,omitempty"`
-		ClusterWide scopeStatus   `yaml:"clusterWide,omitempty"`
-		NodeGroups  []scopeStatus `yaml:"nodeGroups,omitempty"`
+		Time        string        `json:"time"`
+		State       string        `json:"autoscalerStatus"`
+		Message     string        `json:"message,omitempty"`
+		ClusterWide scopeStatus   `json:"clusterWide,omitzero"`
+		NodeGroups  []scopeStatus `json:"nodeGroups,omitempty"`
 	}
 	// scopeStatus is about one group or, without a name, the cluster.
 	scopeStatus struct {
-		Name      string    `yaml:"name,omitempty"`
-		Health    condition `yaml:"health"`
-		ScaleUp   condition `yaml:"scaleUp"`
-		ScaleDown condition `yaml:"scaleDown"`
+		Name      string    `json:"name,omitempty"`
+		Health    condition `json:"health"`
+		ScaleUp   condition `json:"scaleUp"`
+		ScaleDown condition `json:"scaleDown"`
 	}
 	condition struct {
-		Status     string      `yaml:"status"`
-		NodeCounts *nodeCounts `yaml:"nodeCounts,omitempty"`
-		Target     *int        `yaml:"cloudProviderTarget,omitempty"`
-		Min        *int        `yaml:"minSize,omitempty"`
-		Max        *int        `yaml:"maxSize,omitempty"`
-		Backoff    backoffInfo `yaml:"backoffInfo,omitempty"`
-		Candidates int         `yaml:"candidates,omitempty"`
-		Probed     string      `yaml:"lastProbeTime"`
-		Changed    string      `yaml:"lastTransitionTime"`
+		Status     string       `json:"status"`
+		NodeCounts *nodeCounts  `json:"nodeCounts,omitempty"`
+		Target     *int         `json:"cloudProviderTarget,omitempty"`
+		Min        *int         `json:"minSize,omitempty"`
+		Max        *int         `json:"maxSize,omitempty"`
+		Backoff    *backoffInfo `json:"backoffInfo,omitempty"`
+		Candidates int          `json:"candidates,omitempty"`
+		Probed     string       `json:"lastProbeTime"`
+		Changed    string       `json:"lastTransitionTime"`
 	}
 	backoffInfo struct {
-		Code    string `yaml:"errorCode,omitempty"`
-		Message string `yaml:"errorMessage,omitempty"`
+		Code    string `json:"errorCode,omitempty"`
+		Message string `json:"errorMessage,omitempty"`
 	}
 	nodeCounts struct {
 		Registered struct {
-			Total        int `yaml:"total"`
-			Ready        int `yaml:"ready"`
-			NotStarted   int `yaml:"notStarted"`
-			Suspended    int `yaml:"suspended"`
-			BeingDeleted int `yaml:"beingDeleted,omitempty"`
+			Total        int `json:"total"`
+			Ready        int `json:"ready"`
+			NotStarted   int `json:"notStarted"`
+			Suspended    int `json:"suspended"`
+			BeingDeleted int `json:"beingDeleted,omitempty"`
 			Unready      struct {
-				Total           int `yaml:"total"`
-				ResourceUnready int `yaml:"resourceUnready"`
-			} `yaml:"unready,omitempty"`
-		} `yaml:"registered,omitempty"`
-		LongUnregistered int `yaml:"longUnregistered"`
-		Unregistered     int `yaml:"unregistered"`
+				Total           int `json:"total"`
+				ResourceUnready int `json:"resourceUnready"`
+			} `json:"unready"`
+		} `json:"registered"`
+		LongUnregistered int `json:"longUnregistered"`
+		Unregistered     int `json:"unregistered"`
 	}
 )
 
@@ -163,19 +163,20 @@ func healthCondition(healthy bool, c control.Counts) condition {
 }
 
 func scaleUpCondition(g *control.GroupView) condition {
+	c := condition{Status: "NoActivity", Backoff: &backoffInfo{}}
 	switch reason, backedOff := backoffReason(g); {
 	case len(g.Upcoming) > 0:
-		return condition{Status: "InProgress"}
+		c.Status = "InProgress"
 	case backedOff:
 		message := g.Closed.Detail
 		if g.Failure != nil {
 			message = g.Failure.Message
 		}
-		return condition{Status: "Backoff", Backoff: backoffInfo{Code: reason, Message: shorten(message, maxBackoffMessage)}}
+		c.Status, c.Backoff = "Backoff", &backoffInfo{Code: reason, Message: shorten(message, maxBackoffMessage)}
 	case !g.Healthy:
-		return condition{Status: "Unhealthy"}
+		c.Status = "Unhealthy"
 	}
-	return condition{Status: "NoActivity"}
+	return c
 }
 
 // backoffReason is the error code under which Cluster Autoscaler would have backed the group off.

@@ -21,7 +21,7 @@ func keepStatus(t *testing.T, c Config, refusals int) func(*control.View) string
 		if refusals--; refusals >= 0 {
 			return errors.New("refused")
 		}
-		if !strings.HasPrefix(text, "time: "+lastUpdated+"\n") {
+		if !strings.HasSuffix(text, "\ntime: "+lastUpdated+"\n") {
 			t.Errorf("%q is not the time of:\n%s", lastUpdated, text)
 		}
 		stored <- text
@@ -42,63 +42,70 @@ func TestStatusHasClusterAutoscalersShape(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		publish := keepStatus(t, testConfig(), 0)
 		publish(calm())
-		const want = `time: 2000-01-01 00:00:02 +0000 UTC
-autoscalerStatus: Running
+		const want = `autoscalerStatus: Running
+clusterWide:
+  health:
+    lastProbeTime: "2000-01-01T00:00:02Z"
+    lastTransitionTime: "2000-01-01T00:00:00Z"
+    nodeCounts:
+      longUnregistered: 0
+      registered:
+        beingDeleted: 1
+        notStarted: 0
+        ready: 3
+        suspended: 0
+        total: 5
+        unready:
+          resourceUnready: 0
+          total: 1
+      unregistered: 1
+    status: Healthy
+  scaleDown:
+    candidates: 1
+    lastProbeTime: "2000-01-01T00:00:02Z"
+    lastTransitionTime: "2000-01-01T00:00:02Z"
+    status: CandidatesPresent
+  scaleUp:
+    lastProbeTime: "2000-01-01T00:00:02Z"
+    lastTransitionTime: "2000-01-01T00:00:02Z"
+    status: InProgress
 message: |-
   scale-down of group web is paused until resumed (audit)
   group gpu: AWS still owes 2 node(s), worth 1.50 USD an hour
   nodes kept by a pod: a (pod shop/bare-0)
-clusterWide:
-  health:
-    status: Healthy
-    nodeCounts:
-      registered:
-        total: 5
-        ready: 3
-        notStarted: 0
-        suspended: 0
-        beingDeleted: 1
-        unready:
-          total: 1
-          resourceUnready: 0
-      longUnregistered: 0
-      unregistered: 1
-    lastProbeTime: "2000-01-01T00:00:02Z"
-    lastTransitionTime: "2000-01-01T00:00:00Z"
-  scaleUp:
-    status: InProgress
-    lastProbeTime: "2000-01-01T00:00:02Z"
-    lastTransitionTime: "2000-01-01T00:00:02Z"
-  scaleDown:
-    status: CandidatesPresent
-    candidates: 1
-    lastProbeTime: "2000-01-01T00:00:02Z"
-    lastTransitionTime: "2000-01-01T00:00:02Z"
 nodeGroups:
-- name: gpu
-  health:
-    status: Healthy
-    nodeCounts:
-      longUnregistered: 0
-      unregistered: 0
+- health:
     cloudProviderTarget: 2
-    minSize: 0
-    maxSize: 4
     lastProbeTime: "2000-01-01T00:00:02Z"
     lastTransitionTime: "2000-01-01T00:00:02Z"
+    maxSize: 4
+    minSize: 0
+    nodeCounts:
+      longUnregistered: 0
+      registered:
+        notStarted: 0
+        ready: 0
+        suspended: 0
+        total: 0
+        unready:
+          resourceUnready: 0
+          total: 0
+      unregistered: 0
+    status: Healthy
+  name: gpu
+  scaleDown:
+    lastProbeTime: "2000-01-01T00:00:02Z"
+    lastTransitionTime: "2000-01-01T00:00:02Z"
+    status: NoCandidates
   scaleUp:
-    status: Backoff
     backoffInfo:
       errorCode: placeholder-cannot-be-fulfilled
       errorMessage: None left.
     lastProbeTime: "2000-01-01T00:00:02Z"
     lastTransitionTime: "2000-01-01T00:00:02Z"
-  scaleDown:
-    status: NoCandidates
-    lastProbeTime: "2000-01-01T00:00:02Z"
-    lastTransitionTime: "2000-01-01T00:00:02Z"
+    status: Backoff
 `
-		got, _, _ := strings.Cut(publish(busy()), "- name: web\n")
+		got, _, _ := strings.Cut(publish(busy()), "- health:\n    cloudProviderTarget: 5\n")
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}

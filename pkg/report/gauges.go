@@ -185,8 +185,10 @@ func (s scrape) groups() {
 		most(float64(g.Max), g.Name)
 		target(float64(g.Desired), g.Name)
 		healthy(one(g.Healthy), g.Name)
-		reason, backedOff := backoffReason(g)
-		backoff(one(backedOff), g.Name, reason)
+		backoff(0, g.Name, "")
+		if reason, backedOff := backoffReason(g); backedOff {
+			backoff(1, g.Name, reason)
+		}
 	}
 }
 

@@ -30,6 +30,9 @@ func (c *Controller) planGroup(g *group) *plan.Group {
 	}
 	if g.template != nil {
 		p.Upcoming = g.upcoming
+	} else {
+		// Nodes of an unknown kind can be promised to no pod, but like a debt they count against the limits.
+		p.Debt += len(slices.DeleteFunc(slices.Clone(g.upcoming), func(u plan.Upcoming) bool { return u.Node != "" }))
 	}
 	for i := range p.Nodes {
 		m := &p.Nodes[i]

@@ -359,3 +359,12 @@ func TestHeadroomIsKeptRefilledAndNotBoughtInVainForEver(t *testing.T) {
 	overstated.Run(4 * time.Minute)
 	overstated.launched(1)
 }
+
+func TestNodesOfAnUnknownKindCountAgainstTheLimit(t *testing.T) {
+	w := play(t, Scenario{Flags: "--max-nodes-total=3", Groups: []Group{{Name: "bad", Type: "m5.large", Unreadable: true, Boot: 5 * time.Minute}, {Name: "good", Type: "m5.large"}}})
+	w.Group("bad").Resize(2)
+	w.Run(200 * time.Second)
+	w.Deploy(large("app", 3))
+	w.Run(10 * time.Second)
+	w.launched(2, 1)
+}

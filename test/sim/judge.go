@@ -159,6 +159,9 @@ func (w *World) judgeEffect(r *replica, command control.Command) {
 		g, read := w.Group(c.Group), r.knowledge.of(c.Group).read
 		switch {
 		case w.blind(g.account.outsideAt):
+			if read != nil {
+				g.account.own += max(g.desired-read.Desired, 0) // the write replaces a request that it could not see
+			}
 		case g.account.writer != r && w.blind(g.account.wroteAt) && w.now-w.judge.unsavedAt < time.Minute:
 			g.account.outsideAt = w.now // no read shows the last leader's write yet, and no record of it is left
 		case c.Desired > g.desired:

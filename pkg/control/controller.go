@@ -187,7 +187,7 @@ func (c *Controller) changeLead(leading bool) {
 	}
 	if leading {
 		c.term = c.next()
-		c.memory.state = memoryUnread
+		c.memory.state, c.memory.retry = memoryUnread, retry{}
 		c.pace.urgent = true
 	}
 	c.replan()

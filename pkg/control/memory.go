@@ -15,13 +15,14 @@ const (
 	// memoryVersion is the format of what is stored.
 	memoryVersion = 1
 	// maxMemory leaves half of a ConfigMap's MiB to the status text.
-	maxMemory = 500 << 10
+	maxMemory    = 500 << 10
+	refusalGrace = 15 * time.Second
 	// saveGap is the least time between two saves.
 	saveGap = 250 * time.Millisecond
 )
 
-// memory is what cannot be derived from the cluster and the groups. Losing it may cost time or one
-// more attempt, never safety.
+// memory is what cannot be derived from the cluster and the groups. Losing it costs time or one more
+// attempt; docs/architecture.md names the two cases in which it costs more.
 type memory struct {
 	Version int                    `json:"version"`
 	Groups  map[string]storedGroup `json:"groups,omitempty"`
@@ -85,6 +86,12 @@ func (m *memoryStore) require() uint64 {
 	return m.required
 }
 
+// refused reports whether a refusal has lasted long enough to be believed. An API server that is
+// starting refuses every call until it has loaded its roles.
+func (m *memoryStore) refused(f *model.Failure, now time.Time) bool {
+	return f.Class == model.Rejected && now.Sub(m.retry.since) >= refusalGrace
+}
+
 func (c *Controller) syncMemory() {
 	m := &c.memory
 	switch {
@@ -101,10 +108,11 @@ func (c *Controller) loadMemory() {
 	m.busy = true
 	c.call(&LoadMemory{}, func(r Result) {
 		m.busy = false
-		if m.retry.note(c.now, r.Failure); term != c.term {
+		if term != c.term {
 			return // the previous leader may have saved since
 		}
-		if r.Failure != nil && r.Failure.Class != model.Rejected {
+		m.retry.note(c.now, r.Failure)
+		if r.Failure != nil && !m.refused(r.Failure, c.now) {
 			m.state = max(m.state, memoryUnreachable)
 			return
 		}
@@ -190,7 +198,7 @@ func (c *Controller) saveMemory() {
 			return
 		}
 		m.changed, m.stored = true, nil
-		if r.Failure.Class == model.Rejected {
+		if m.refused(r.Failure, c.now) {
 			m.retry.at = c.now.Add(10 * listEvery)
 			c.warn("save", "status ConfigMap", "learned templates and backoff do not survive a restart: "+describe(r.Failure))
 		}

@@ -105,7 +105,7 @@ func (c *Controller) strike(p *promise, pod *model.Pod, unmodelled bool) {
 	p.struck = append(p.struck, kind)
 	if news && !unmodelled {
 		c.report(Decision{Kind: Warned, Object: "group " + p.group.name, Group: p.group.name, Message: fmt.Sprintf(
-			"What group %s delivered for pod %s could not run it, so the group is not asked again for such pods for %s. Compare its newest node, and that node's zone, with its template (autoscaler status).",
+			"What group %s delivered for pod %s could not run it, so the group is not asked again for such pods for %s. Compare its newest node, and that node's zone, with its template (autoscaler explain group).",
 			p.group.name, pod.PodKey, p.group.Unhelpful[kind].Length)})
 	}
 }

@@ -50,7 +50,7 @@ func (s *leaseServer) serve(r *http.Request) (code int, lease *coordinationv1.Le
 		s.version++
 		sent.ResourceVersion, s.lease = strconv.Itoa(s.version), sent
 	}
-	return http.StatusOK, s.lease
+	return http.StatusOK, s.lease.DeepCopy() // encoding writes to it
 }
 
 // leaseLink is one replica's way to the server.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
+	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
 )
 
 // A scale-up is planned once demand has been quiet for a moment. The moment stretches with the size
@@ -14,7 +15,7 @@ const (
 	// A controller creates replicas in batches of one, two, four and so on, each after the last.
 	replicaQuiet  = 120 * time.Millisecond
 	longestQuiet  = 600 * time.Millisecond
-	longestWindow = 8 * time.Second
+	longestWindow = 12 * time.Second
 	// A window that opens within burstGap of a plan for burstPods or more is the same burst going on, and
 	// starts as patient as that one ended.
 	burstGap, burstPods = 3 * time.Second, 20
@@ -27,6 +28,8 @@ type pace struct {
 	// first and last are the arrivals that opened and last extended the window; zero when it is closed.
 	first, last time.Time
 	arrivals    int
+	// createdAt is when the last unbound pod of any kind appeared, and refusedAt the last refusal of any.
+	createdAt, refusedAt time.Time
 	// replicated is true if one of them may have siblings on their way.
 	replicated bool
 	// lastBurst is the arrivals of the last window that had any, and inherited those that this one took over.
@@ -42,29 +45,32 @@ type pace struct {
 }
 
 // noteDemand extends the window for the first refusal of a kind and for new pods of a refused kind.
-// Pods that are created and bound as usual do not, or a busy cluster would never be quiet; nor do
-// the refusals of pods already counted, which the scheduler hands out slowly.
+// Pods that are created and bound as usual do not, or a busy cluster would never be quiet.
 func (c *Controller) noteDemand(change model.Change) {
 	put, ok := change.(model.Put[*model.Pod])
 	if !ok || put.Record.Node != "" || put.Record.Gated {
 		return
 	}
 	p, pod := &c.pace, put.Record
-	if p.refused[pod.Kind.Hash] {
-		if known := c.cluster.Pod(pod.PodKey); known != nil && known.UID == pod.UID {
-			return
-		}
-	} else if pod.Refused == 0 {
+	known := c.cluster.Pod(pod.PodKey)
+	isNew := known == nil || known.UID != pod.UID
+	if pod.Refused != 0 && (isNew || known.Refused == 0) {
+		p.refusedAt = c.now
+	}
+	if isNew {
+		p.createdAt = c.now
+	}
+	if refused := p.refused[pod.Kind.Hash]; refused && !isNew || !refused && pod.Refused == 0 {
 		return
 	}
 	p.refuse(pod)
 	if p.first.IsZero() {
-		p.first = c.now
+		p.first, p.last = c.now, c.now
 		if p.lastBurst >= burstPods && c.now.Sub(p.burstPlannedAt) < burstGap {
 			p.inherited = p.lastBurst
 		}
 	}
-	p.last = c.now
+	p.last = later(p.last, p.createdAt) // a kind that is refused late may have been whole for some time
 	p.arrivals++
 	if replicas, _ := c.cluster.Controller(pod.Namespace, pod.Traits.Owner); replicas > 1 {
 		p.replicated = true
@@ -84,13 +90,36 @@ func (c *Controller) planDue() bool {
 	case p.urgent || p.plannedAt.IsZero():
 		return true
 	case p.open():
-		quiet := min(shortestQuiet+time.Duration(p.inherited+p.arrivals)*quietPerPod, longestQuiet)
-		if p.replicated {
-			quiet = max(quiet, replicaQuiet)
-		}
-		return c.reached(p.last.Add(quiet)) || c.reached(p.first.Add(longestWindow))
+		return c.reached(p.first.Add(longestWindow)) || c.reached(p.last.Add(p.quiet(0))) && c.burstIsWhole()
 	}
 	return (p.changed || !p.expires.IsZero() && c.reached(p.expires)) && c.reached(p.plannedAt.Add(replanEvery))
+}
+
+func (p *pace) quiet(morePods int) time.Duration {
+	quiet := min(shortestQuiet+time.Duration(p.inherited+p.arrivals+morePods)*quietPerPod, longestQuiet)
+	if p.replicated {
+		return max(quiet, replicaQuiet)
+	}
+	return quiet
+}
+
+// burstIsWhole is false while other kinds of pod are about to join the demand, since a plan for each
+// kind as it comes would buy a dearer fleet no sooner. Behind a short queue that is until the scheduler
+// has tried them. Behind a long one the plan counts them untried, so it is until they have been created.
+func (c *Controller) burstIsWhole() bool {
+	p, untried, unknown := &c.pace, 0, false
+	for _, pod := range c.cluster.Unbound() {
+		if pod.Refused == 0 && !pod.Gated {
+			untried, unknown = untried+1, unknown || !p.refused[pod.Kind.Hash]
+		}
+	}
+	switch quiet := p.quiet(untried); {
+	case untried >= plan.Backlog:
+		return c.reached(p.createdAt.Add(quiet))
+	case unknown:
+		return c.reached(p.refusedAt.Add(quiet))
+	}
+	return true
 }
 
 func (p *pace) open() bool { return !p.first.IsZero() }

@@ -19,6 +19,8 @@ type promise struct {
 	// awaited counts the nodes still to come.
 	awaited int
 	arrived []string
+	// arrivedAt is when the last of them did.
+	arrivedAt time.Time
 	// reserve is the headroom pods, which do not exist and so are never bound.
 	pods, reserve []*model.Pod
 	// unproven has a pod of each kind that no arrived node is known to suit.
@@ -53,7 +55,7 @@ func oneOfEachKind(pods []*model.Pod) (samples []*model.Pod) {
 func (c *Controller) arrived(g *group, node *model.Node) {
 	for _, p := range c.promises {
 		if p.group == g && p.awaited > 0 && node.Created.Time().After(p.made.Add(-readLag)) {
-			p.awaited, p.arrived, p.news = p.awaited-1, append(p.arrived, node.Name), true
+			p.awaited, p.arrived, p.arrivedAt, p.news = p.awaited-1, append(p.arrived, node.Name), c.now, true
 			return
 		}
 	}

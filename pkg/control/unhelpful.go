@@ -3,6 +3,7 @@ package control
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/fit"
 	"github.com/outrigger-autoscaler/outrigger/pkg/model"
@@ -13,11 +14,18 @@ import (
 // may fill a node with other pods than the plan did.
 const maxVainDeliveries = 3
 
+// peersSettle is how long the scheduler is given with new nodes before a pod that depends on others is
+// judged: until those are bound, a spread can bar it from the very node that will take it.
+const peersSettle = 15 * time.Second
+
 // judge looks at what has arrived. Where every node of the group is alike and the pod depends on no
 // other, one node tells. Otherwise the verdict waits for all that the same plan bought: AWS picks the
 // zones, and pods that must spread need the other groups' nodes too.
 func (c *Controller) judge(p *promise) {
 	complete := !slices.ContainsFunc(c.promises, func(other *promise) bool { return other.plan.Equal(p.plan) && other.awaited > 0 })
+	if complete && slices.ContainsFunc(p.unproven, func(pod *model.Pod) bool { return pod.Kind.Peers != nil }) {
+		complete = c.reached(p.arrivedAt.Add(peersSettle))
+	}
 	if !p.news && !complete {
 		return
 	}

@@ -32,16 +32,39 @@ type triage struct {
 	// refused holds, by hash, the kinds of which the scheduler has refused a pod. It refuses them one at
 	// a time, and will refuse their identical siblings too.
 	refused map[uint64]bool
+	// behind is true while the default scheduler is refusing its way through a long queue.
+	behind bool
 }
+
+const (
+	// Backlog is the number of untried pods from which a scheduler that is refusing pods counts as behind.
+	// It refuses only a hundred or two a second.
+	Backlog = 50
+	// stillRefusing is how recent its last refusal must be. Refusals are stamped in whole seconds.
+	stillRefusing = 3 * time.Second
+)
 
 func newTriage(in *Input) triage {
 	t := triage{in: in, refused: map[uint64]bool{}}
+	untried, latest := 0, model.Instant(0)
 	for _, pod := range in.Cluster.Unbound() {
 		if pod.Refused != 0 && pod.Deleted == 0 && pod.Nominated == "" {
 			t.refused[pod.Kind.Hash] = true
 		}
+		if schedulerOf(pod) == corev1.DefaultSchedulerName && !pod.Gated {
+			if latest = max(latest, pod.Refused); pod.Refused == 0 {
+				untried++
+			}
+		}
 	}
+	t.behind = untried >= Backlog && in.Now.Sub(latest.Time()) <= stillRefusing
 	return t
+}
+
+// foreseeable reports whether the simulation can say what the scheduler will once it reaches the pod.
+// Claims are left out, since they may be bound or allocated by then.
+func (t triage) foreseeable(pod *model.Pod) bool {
+	return t.behind && schedulerOf(pod) == corev1.DefaultSchedulerName && pod.Kind.Unmodelled == "" && len(pod.Claims())+len(pod.Devices()) == 0
 }
 
 func (t triage) excuse(pod *model.Pod) excuse {
@@ -59,7 +82,7 @@ func (t triage) excuse(pod *model.Pod) excuse {
 		return hasOtherScheduler
 	case pod.Nominated != "" && t.in.Cluster.Host(pod.Nominated) != nil && !slices.Contains(t.in.Leaving, pod.Nominated):
 		return isNominated
-	case pod.Refused == 0 && !t.refused[pod.Kind.Hash] && !slices.Contains(config.BypassedSchedulers, scheduler):
+	case pod.Refused == 0 && !t.refused[pod.Kind.Hash] && !t.foreseeable(pod) && !slices.Contains(config.BypassedSchedulers, scheduler):
 		return isUntried
 	case config.delay(pod) > 0 && t.in.Now.Before(config.delayEnd(pod)):
 		return isTooYoung

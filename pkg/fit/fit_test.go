@@ -194,14 +194,16 @@ func TestEmptiedHostKeepsOnlyDaemons(t *testing.T) {
 	}
 }
 
-func TestBestPrefersEmptyHostsWithoutSoftTaints(t *testing.T) {
-	soft := func(n *corev1.Node) {
-		n.Spec.Taints = []corev1.Taint{{Key: model.UnneededTaint, Effect: corev1.TaintEffectPreferNoSchedule}}
+func TestBestPrefersEmptyHostsWithoutSoftTaintsOtherThanOurs(t *testing.T) {
+	soft := func(key string) func(*corev1.Node) {
+		return func(n *corev1.Node) {
+			n.Spec.Taints = []corev1.Taint{{Key: key, Value: "1", Effect: corev1.TaintEffectPreferNoSchedule}}
+		}
 	}
 	trial := fit.NewTrial(f.Cluster(
 		f.Node("a", "4", "16Gi"), f.Pod("p", f.On("a"), f.Requests("2", "8Gi")),
-		f.Node("b", "4", "16Gi", soft),
-		f.Node("c", "4", "16Gi"), f.Pod("q", f.On("c"), f.Requests("1", "4Gi")),
+		f.Node("b", "4", "16Gi", soft("avoid")),
+		f.Node("c", "4", "16Gi", soft(model.UnneededTaint)), f.Pod("q", f.On("c"), f.Requests("1", "4Gi")),
 	))
 	q := trial.Query(f.Record(pod(f.Requests("1", "4Gi"))))
 	first := q.Best()

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 )
 
 // What the scheduler scores a pod as if it requests none, and the weights of its default profile.
@@ -46,9 +48,11 @@ func share(used, all int64) float64 {
 	return float64(used) / float64(all)
 }
 
+// taintScore passes over Outrigger's own soft taint. A node that takes pods in a plan is one that stays
+// and will lose it; were it counted, each plan could overturn the one that set it.
 func (f *nodeFilter) taintScore(h *Host) int {
 	for i := range h.Node.Taints {
-		if t := &h.Node.Taints[i]; t.Effect == corev1.TaintEffectPreferNoSchedule && !f.tolerates(t) {
+		if t := &h.Node.Taints[i]; t.Effect == corev1.TaintEffectPreferNoSchedule && t.Key != model.UnneededTaint && !f.tolerates(t) {
 			return 0
 		}
 	}

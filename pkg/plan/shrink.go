@@ -19,10 +19,33 @@ func Shrink(in *Input) *Shrinkage {
 		rules.excused = in.recoveringBudgets()
 	}
 	candidates, kept := rules.all(everyMember)
-	chosen, others := removable(in, candidates, len(candidates))
+	chosen, others := steadilyRemovable(in, candidates)
 	kept = append(kept, others...)
 	slices.SortFunc(kept, func(a, b Kept) int { return cmp.Compare(a.Node, b.Node) })
 	return &Shrinkage{Unneeded: removalsOf(chosen), Kept: kept}
+}
+
+// steadilyRemovable lets no newcomer cost a node its timer. Which nodes can go depends on the order in
+// which they are tried, so two could otherwise take turns for ever, and neither would go.
+func steadilyRemovable(in *Input, candidates []*candidate) (chosen []*candidate, kept []Kept) {
+	isNew := func(c *candidate) bool { return !c.wasUnneeded() && !c.member.Retiring }
+	incumbentsOf := func(all []*candidate) []*candidate { return slices.DeleteFunc(slices.Clone(all), isNew) }
+	chosen, kept = removable(in, candidates, len(candidates))
+	incumbents, survivors := incumbentsOf(candidates), incumbentsOf(chosen)
+	if len(survivors) == len(incumbents) || len(survivors) == len(chosen) {
+		return chosen, kept
+	}
+	alone, keptAlone := removable(in, incumbents, len(incumbents))
+	i := slices.IndexFunc(alone, func(c *candidate) bool { return len(c.movers) > 0 && !slices.Contains(survivors, c) })
+	if len(alone) <= len(survivors) || i < 0 {
+		return chosen, kept
+	}
+	for _, c := range candidates {
+		if isNew(c) {
+			keptAlone = append(keptAlone, c.keep(&Kept{Code: KeepDestination, Subject: alone[i].Node, Pod: alone[i].movers[0]}))
+		}
+	}
+	return alone, keptAlone
 }
 
 // removable packs the candidates' pods onto as few nodes as it can, and starts again without the nodes

@@ -21,11 +21,13 @@ else ifneq ($(shell command -v $(firstword $(shell go env CC)) 2>/dev/null),)
 RACE_TEST := CGO_ENABLED=1 go test -race
 endif
 
+MODULES := . tools tools/release
+
 BENCH ?= .
 SOAK  ?= 30m
 
 .DEFAULT_GOAL := help
-.PHONY: help build test test-unit test-integration test-scheduler soak control-plane lint demo bench clean
+.PHONY: help build test test-unit test-integration test-scheduler soak control-plane lint vet demo bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -63,7 +65,10 @@ bench: ## Run the benchmarks that match BENCH (all)
 	go test -p 1 -timeout 0 -run '^$$' -bench '$(BENCH)' -benchmem ./...
 
 lint: $(GOLANGCI_LINT) ## Check style and the architecture's import rules
-	$(GOLANGCI_LINT) run ./...
+	for module in $(MODULES); do (cd $$module && $(GOLANGCI_LINT) run ./...) || exit; done
+
+vet: ## Run go vet on every module
+	for module in $(MODULES); do go -C $$module vet ./... || exit; done
 
 $(GOLANGCI_LINT):
 ifneq ($(shell command -v micromamba 2>/dev/null),)

@@ -31,7 +31,7 @@ type verdict struct {
 func schedule(ctx context.Context, c *random.Cluster) (*verdict, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	client := fake.NewSimpleClientset(c.Objects...) //nolint:staticcheck // the other constructor tracks field owners, at many times the cost
+	client := fake.NewSimpleClientset(c.Objects...) // the other constructor tracks field owners, at many times the cost
 	factory, snapshot := informers.NewSharedInformerFactory(client, 0), cache.NewEmptySnapshot()
 	recorder := func(string) events.EventRecorderLogger { return &events.FakeRecorder{} }
 	s, err := scheduler.New(ctx, client, factory, nil, recorder, scheduler.WithNodeInfoSnapshot(snapshot))

@@ -89,7 +89,7 @@ func (c *Controller) startDrain(removal plan.Removal, since time.Time) {
 	d := c.newDrain(c.cluster.Host(removal.Node).Node, removal.Pods)
 	d.unneededSince = since
 	c.reportDrain(d, Decision{Kind: RemovalStarted, Message: fmt.Sprintf("Removing node %s of group %s (%s, %.0f%% used, unneeded for %s): %s to move.",
-		d.node.Name, d.group.name, d.reason, 100*removal.Utilization, c.now.Sub(since).Round(time.Second), count(len(d.moved), "pod"))})
+		d.node.Name, d.group.name, d.reason, 100*removal.Utilization, c.now.Sub(since).Round(time.Second), model.Count(len(d.moved), "pod"))})
 }
 
 // adoptDrains takes over the removals that an earlier leader, Outrigger or Cluster Autoscaler, left

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
 )
 
@@ -17,7 +18,7 @@ func (c *Controller) checkPriorities() {
 	}
 	message := ""
 	if len(unnamed) > 0 {
-		message = fmt.Sprintf("no pattern matches %s, such as %s; they serve only the pods that no matched group can", count(len(unnamed), "group"), unnamed[0])
+		message = fmt.Sprintf("no pattern matches %s, such as %s; they serve only the pods that no matched group can", model.Count(len(unnamed), "group"), unnamed[0])
 	}
 	c.warn("priorities", "priority expander", message)
 }

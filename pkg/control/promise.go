@@ -113,7 +113,7 @@ func (c *Controller) served(p *promise) bool {
 	waiting, bound := c.progress(p, func(*model.Pod) bool { return true })
 	if waiting == 0 && bound > 0 {
 		c.report(Decision{Kind: PodsServed, Group: p.group.name, Pods: p.pods, Nodes: len(p.arrived), Since: p.since,
-			Message: fmt.Sprintf("%s for which group %s grew found a node, %s after the first was refused.", count(bound, "pod"), p.group.name, c.now.Sub(p.since).Round(time.Second))})
+			Message: fmt.Sprintf("%s for which group %s grew found a node, %s after the first was refused.", model.Count(bound, "pod"), p.group.name, c.now.Sub(p.since).Round(time.Second))})
 	}
 	return waiting == 0
 }

@@ -68,7 +68,7 @@ func (c *Controller) setProtection(g *group, ids []string, on bool, failed func(
 				g.Protected = slices.DeleteFunc(g.Protected, func(id string) bool { return slices.Contains(ids, id) })
 				c.warn("protection", "group "+g.name)
 			}
-			c.report(Decision{Kind: Protection, Group: g.name, Nodes: len(ids), RequestID: requestID, Message: fmt.Sprintf(verb, count(len(ids), "instance"), g.name)})
+			c.report(Decision{Kind: Protection, Group: g.name, Nodes: len(ids), RequestID: requestID, Message: fmt.Sprintf(verb, model.Count(len(ids), "instance"), g.name)})
 		},
 		failed: failed,
 	})

@@ -64,7 +64,7 @@ func (c *Controller) wanted(g *group) (nodes int, why string) {
 }
 
 func purpose(increase *plan.Increase) string {
-	pods, room := "for "+count(len(increase.Pods), "pod"), "to keep room for "+count(increase.Headroom, "pod")
+	pods, room := "for "+model.Count(len(increase.Pods), "pod"), "to keep room for "+model.Count(increase.Headroom, "pod")
 	switch {
 	case increase.Headroom == 0:
 		return pods
@@ -99,9 +99,9 @@ func (c *Controller) requested(r request, requestID string) {
 		g.AskedAt = c.now
 	}
 	d := Decision{Kind: ScaledUp, Group: g.name, Nodes: nodes, From: r.from, To: r.to, RequestID: requestID}
-	d.Message = fmt.Sprintf("Asked group %s for %s %s: desired capacity %d -> %d (maximum %d).", g.name, count(nodes, "node"), r.why, r.from, r.to, g.read.Max)
+	d.Message = fmt.Sprintf("Asked group %s for %s %s: desired capacity %d -> %d (maximum %d).", g.name, model.Count(nodes, "node"), r.why, r.from, r.to, g.read.Max)
 	if r.adopted > 0 {
-		d.Message += fmt.Sprintf(" That includes %s that AWS still owed.", count(g.nodes(r.adopted), "node"))
+		d.Message += fmt.Sprintf(" That includes %s that AWS still owed.", model.Count(g.nodes(r.adopted), "node"))
 	}
 	if r.increase != nil {
 		d.Pods, d.Since = r.increase.Pods, firstRefusal(r.increase.Pods, c.now)
@@ -117,11 +117,4 @@ func firstRefusal(pods []*model.Pod, now time.Time) time.Time {
 		}
 	}
 	return now
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
 )
 
@@ -53,7 +54,7 @@ func (c *Controller) proposeGrowth(increases []plan.Increase) {
 		nodes[increase.Group] = increase.Nodes
 		cost += float64(increase.Nodes) * c.byName[increase.Group].price()
 		d.Nodes, d.Pods = d.Nodes+increase.Nodes, append(d.Pods, increase.Pods...)
-		parts = append(parts, count(increase.Nodes, "node")+" of group "+increase.Group)
+		parts = append(parts, model.Count(increase.Nodes, "node")+" of group "+increase.Group)
 	}
 	// Once the other has acted, a plan covers only what it left over and is no longer comparable.
 	if comparison := s.openGrowth(); comparison.Happened.IsZero() {
@@ -64,7 +65,7 @@ func (c *Controller) proposeGrowth(increases []plan.Increase) {
 	}
 	if proposal := strings.Join(parts, " and "); proposal != s.proposal {
 		s.proposal = proposal
-		d.Message = fmt.Sprintf("Would ask for %s, for %s, at %.3f an hour.", proposal, count(len(d.Pods), "pod"), cost)
+		d.Message = fmt.Sprintf("Would ask for %s, for %s, at %.3f an hour.", proposal, model.Count(len(d.Pods), "pod"), cost)
 		c.report(d)
 	}
 }
@@ -125,7 +126,7 @@ func (c *Controller) proposeRemoval(node string) {
 	comparison.Proposed, comparison.ProposedNodes, comparison.ProposedCost = c.now, nodes, cost
 	u := c.shrinkage.unneeded[node]
 	c.report(Decision{Kind: Proposed, Group: u.removal.Group, Node: c.cluster.Host(node).Node, Pods: u.removal.Pods, Since: u.since,
-		Message: fmt.Sprintf("Would remove node %s of group %s, moving %s, to save %.3f an hour.", node, u.removal.Group, count(len(u.removal.Pods), "pod"), cost)})
+		Message: fmt.Sprintf("Would remove node %s of group %s, moving %s, to save %.3f an hour.", node, u.removal.Group, model.Count(len(u.removal.Pods), "pod"), cost)})
 }
 
 // observeRemovals runs before the scale-down plan, which gives no reason for a node that is leaving.

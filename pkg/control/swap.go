@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
 )
 
@@ -125,10 +126,10 @@ func (c *Controller) beginSwap() {
 	added := []string{"no new node"}
 	for i, add := range s.best.Add {
 		c.byName[add.Group].extra = add.Nodes
-		added = append(added[:i], count(add.Nodes, "node")+" of group "+add.Group)
+		added = append(added[:i], model.Count(add.Nodes, "node")+" of group "+add.Group)
 	}
 	c.report(Decision{Kind: SwapStarted, Nodes: len(s.left), Message: fmt.Sprintf("Replacing %s (%s) by %s, to save %.3f an hour.",
-		count(len(s.left), "node"), strings.Join(s.left, ", "), strings.Join(added, " and "), s.best.Saving)})
+		model.Count(len(s.left), "node"), strings.Join(s.left, ", "), strings.Join(added, " and "), s.best.Saving)})
 	c.stepAgain()
 }
 

@@ -39,7 +39,7 @@ func (c *Controller) removed(d *drain, requestID string) {
 	d.group.removedAt = c.now
 	c.endDrain(d)
 	c.reportDrain(d, Decision{Kind: Removed, Nodes: 1, RequestID: requestID, Message: fmt.Sprintf("Removed node %s of group %s (%s) and terminated instance %s, after moving %s.",
-		d.node.Name, d.group.name, d.reason, d.node.Instance, count(len(d.moved), "pod"))})
+		d.node.Name, d.group.name, d.reason, d.node.Instance, model.Count(len(d.moved), "pod"))})
 }
 
 func (c *Controller) notRemoved(d *drain, f *model.Failure) {

@@ -55,7 +55,7 @@ func (f *Files) input(ctx context.Context, config control.Config, discovery asg.
 	}
 	for _, g := range view.Groups {
 		if g.Counts.Unregistered > 0 {
-			assumptions = append(assumptions, fmt.Sprintf("Group %s has %s with no node in the input, counted as on the way.", g.Name, count(g.Counts.Unregistered, "instance")))
+			assumptions = append(assumptions, fmt.Sprintf("Group %s has %s with no node in the input, counted as on the way.", g.Name, model.Count(g.Counts.Unregistered, "instance")))
 		}
 	}
 	return controller.Input(), assumptions, nil

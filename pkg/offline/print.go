@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 	"github.com/outrigger-autoscaler/outrigger/pkg/plan"
 )
 
@@ -24,8 +25,8 @@ func (o *Outlook) Print(w io.Writer) error {
 	o.printAdditions(p)
 	o.printRemovals(p)
 	o.printUnserved(p)
-	p.line("Before", count(o.Before.Nodes, "node"), o.money(o.Before.Cost)+" an hour")
-	p.line("After", count(o.After.Nodes, "node"), fmt.Sprintf("%s an hour (%+.3f)", o.money(o.After.Cost), o.After.Cost-o.Before.Cost))
+	p.line("Before", model.Count(o.Before.Nodes, "node"), o.money(o.Before.Cost)+" an hour")
+	p.line("After", model.Count(o.After.Nodes, "node"), fmt.Sprintf("%s an hour (%+.3f)", o.money(o.After.Cost), o.After.Cost-o.Before.Cost))
 	p.line()
 	p.line("Assumed")
 	for _, text := range o.Assumptions {
@@ -79,7 +80,7 @@ func (o *Outlook) printAdditions(p printer) {
 		{plan.Ignored, "Never a cause of a scale-up"},
 	} {
 		if n := o.Pending[other.outcome]; n > 0 {
-			p.line(fmt.Sprintf("%s: %s.", other.text, count(n, "pod")))
+			p.line(fmt.Sprintf("%s: %s.", other.text, model.Count(n, "pod")))
 		}
 	}
 	p.line()
@@ -123,5 +124,5 @@ func andOthers(first string, total int, noun string) string {
 	if total == 1 {
 		return first
 	}
-	return fmt.Sprintf("%s (and %s likewise)", first, count(total-1, "more "+noun))
+	return fmt.Sprintf("%s (and %s likewise)", first, model.Count(total-1, "more "+noun))
 }

@@ -89,7 +89,7 @@ func (w *world) deploy(m manifest, load workload) error {
 	}
 	if !applied(m) {
 		if len(existing) > 0 {
-			w.assume("%s already has %s; the manifest's %d take their place, and the surge of the rollout is not counted.", name, count(len(existing), "pod"), replicas)
+			w.assume("%s already has %s; the manifest's %d take their place, and the surge of the rollout is not counted.", name, model.Count(len(existing), "pod"), replicas)
 		}
 		for _, pod := range existing {
 			delete(w.pods, pod.PodKey)

@@ -155,10 +155,3 @@ func (w *world) noteGaps(seen map[string]bool) {
 func (w *world) assume(format string, args ...any) {
 	w.assumptions = append(w.assumptions, fmt.Sprintf(format, args...))
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -123,12 +123,12 @@ func explainPod(v *control.View, key model.PodKey) (*Explanation, error) {
 		e.fact("Unschedulable since", moment(e.Since, v.At))
 	}
 	if others := len(need.Pods) - 1; others > 0 {
-		e.fact("Alike", count(others, "other pod"))
+		e.fact("Alike", model.Count(others, "other pod"))
 	}
 	e.fact("Node asked for", moment(need.Since, v.At))
 	e.fact("Until", moment(e.Until, v.At))
 	if need.Omitted > 0 {
-		e.fact("Not listed", count(need.Omitted, "other group")+", since so many kinds of pod are pending")
+		e.fact("Not listed", model.Count(need.Omitted, "other group")+", since so many kinds of pod are pending")
 	}
 	e.Refusals = report.Refusals(need.Obstacles)
 	if g := report.GroupNamed(v, need.Group); g != nil {
@@ -268,7 +268,7 @@ func (e *Explanation) fate(v *control.View, n *control.NodeView) {
 func unneededAnswer(v *control.View, u *control.Unneeded) string {
 	answer := "It is unneeded: it has no pod to move."
 	if pods := len(u.Removal.Pods); pods > 0 {
-		answer = fmt.Sprintf("It is unneeded: there is room elsewhere for its %s.", count(pods, "pod"))
+		answer = fmt.Sprintf("It is unneeded: there is room elsewhere for its %s.", model.Count(pods, "pod"))
 	}
 	if v.DryRun && !u.Due.After(v.At) {
 		return answer + " Its time is up, so Outrigger would remove it."
@@ -290,11 +290,11 @@ func explainGroup(v *control.View, name string) (*Explanation, error) {
 	}
 	e.Group, e.Upcoming = name, stages(g.Upcoming)
 	e.growth(g)
-	e.fact("Size", fmt.Sprintf("desired %d, within %d to %d; %s, %d ready", g.Desired, g.Min, g.Max, count(g.Instances, "instance"), g.Counts.Ready))
+	e.fact("Size", fmt.Sprintf("desired %d, within %d to %d; %s, %d ready", g.Desired, g.Min, g.Max, model.Count(g.Instances, "instance"), g.Counts.Ready))
 	e.fact("Cost", hourly(g.Cost, v.Currency))
 	e.fact("Closed until", moment(e.Until, v.At))
 	if g.Debt > 0 {
-		e.fact("Owed by AWS", fmt.Sprintf("%s, worth %s", count(g.Debt, "node"), hourly(g.DebtCost, v.Currency)))
+		e.fact("Owed by AWS", fmt.Sprintf("%s, worth %s", model.Count(g.Debt, "node"), hourly(g.DebtCost, v.Currency)))
 	}
 	if f := g.Failure; f != nil {
 		e.fact("Last failure", fmt.Sprintf("%s at %s: %s", f.Cause, moment(f.At, v.At), f.Message))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 	"github.com/outrigger-autoscaler/outrigger/pkg/report"
 )
 
@@ -70,7 +71,7 @@ func (e *Explanation) String() string {
 	s.paragraph("", nil, rows(e.Facts, func(f Fact) []string { return []string{f.Name + ":", f.Value} }))
 	s.paragraph("", []string{"GROUP", "WHY NOT"}, refusalLines(e.Refusals))
 	s.paragraph("On its way in group "+printable(e.Group), nil, rows(e.Upcoming, func(u Upcoming) []string {
-		return []string{count(u.Nodes, "node"), u.Stage, "since " + moment(u.Since, e.At)}
+		return []string{model.Count(u.Nodes, "node"), u.Stage, "since " + moment(u.Since, e.At)}
 	}))
 	s.paragraph("Its next node", []string{"FIGURE", "VALUE", "SOURCE"}, rows(e.Template, func(f Fact) []string { return []string{f.Name, f.Value, f.Source} }))
 	s.list("Warnings", e.Warnings...)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/outrigger-autoscaler/outrigger/pkg/control"
+	"github.com/outrigger-autoscaler/outrigger/pkg/model"
 	"github.com/outrigger-autoscaler/outrigger/pkg/report"
 )
 
@@ -97,14 +98,14 @@ func summarize(all []Comparison, currency string) []string {
 	}
 	lines := []string{"Outrigger would remove no node that the other autoscaler keeps."}
 	if t := totals[report.WouldRemove]; t.n > 0 {
-		lines[0] = fmt.Sprintf("Outrigger would remove %s that the other autoscaler keeps (%s). Check these before switching.", count(t.n, "node"), hourly(t.ours, currency))
+		lines[0] = fmt.Sprintf("Outrigger would remove %s that the other autoscaler keeps (%s). Check these before switching.", model.Count(t.n, "node"), hourly(t.ours, currency))
 	}
 	if t := totals[report.BothAdded]; t.n > 0 {
 		lines = append(lines, fmt.Sprintf("In %s, Outrigger would have asked %s on average, for %s against %.3f.",
-			count(t.n, "scale-up"), timing(t.sooner/float64(t.n)), hourly(t.ours, currency), t.theirs))
+			model.Count(t.n, "scale-up"), timing(t.sooner/float64(t.n)), hourly(t.ours, currency), t.theirs))
 	}
 	if t := totals[report.BothRemoved]; t.n > 0 {
-		lines = append(lines, fmt.Sprintf("Both chose to remove %s, Outrigger %s on average.", count(t.n, "node"), timing(t.sooner/float64(t.n))))
+		lines = append(lines, fmt.Sprintf("Both chose to remove %s, Outrigger %s on average.", model.Count(t.n, "node"), timing(t.sooner/float64(t.n))))
 	}
 	return lines
 }

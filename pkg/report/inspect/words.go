@@ -28,13 +28,6 @@ func distance(t, now time.Time) string {
 	return duration.HumanDuration(now.Sub(t)) + " ago"
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func hourly(amount float64, currency string) string {
 	return strings.Join(strings.Fields(fmt.Sprintf("%.3f %s an hour", amount, currency)), " ")
 }
